@@ -1,0 +1,1 @@
+"""Logs, ids and the merged user-item pairs that models learn from."""

@@ -1,0 +1,83 @@
+"""Ids and titles as text, in a form that can be memory-mapped."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+# Decoding every text once beats decoding on demand when a call touches this share of them.
+_BULK_SHARE = 1 / 16
+
+
+def as_id(value: object) -> str:
+    """Spell a Python value as an id: 42, 42.0 and "42" are the same one."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """A list of strings, kept as UTF-8 bytes and the offset at which each starts."""
+
+    utf8: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        encoded = [text.encode() for text in texts]
+        offsets = np.zeros(len(encoded) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=offsets[1:])
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> str:
+        utf8, offsets = self._views
+        return str(utf8[offsets[index] : offsets[index + 1]], "utf-8")
+
+    def tolist(self) -> list[str]:
+        return self._decoded.tolist()
+
+    def take(self, indices: np.ndarray) -> list[str]:
+        if len(indices) < _BULK_SHARE * len(self) and "_decoded" not in self.__dict__:
+            return [self[index] for index in indices.tolist()]
+        return self._decoded[indices].tolist()
+
+    def subset(self, indices: np.ndarray) -> Self:
+        return self if len(indices) == len(self) else self.of(self.take(indices))
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, memoryview]:
+        return self.utf8.data, self.offsets.data
+
+    @cached_property
+    def _decoded(self) -> np.ndarray:
+        utf8 = self.utf8.tobytes()
+        texts = [utf8[start:stop].decode() for start, stop in pairwise(self.offsets.tolist())]
+        return np.array(texts, dtype=object)
+
+
+class Ids(Texts):
+    """Distinct ids in code point order, so that no result depends on the order of a log's rows."""
+
+    def find(self, ids: Sequence[str]) -> np.ndarray:
+        """The index of each id, or -1 for an unknown one."""
+        if len(ids) < _BULK_SHARE**2 * len(self):
+            return np.array([self._search(text) for text in ids], np.int32)
+        return np.array([self._indices.get(text, -1) for text in ids], np.int32)
+
+    def _search(self, text: str) -> int:
+        index = bisect_left(self, text)
+        return index if index < len(self) and self[index] == text else -1
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {text: index for index, text in enumerate(self.tolist())}

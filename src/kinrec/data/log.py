@@ -1,0 +1,90 @@
+"""An interaction log, one row for each event."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from kinrec.data.ids import Ids, Texts
+
+ValueKind = Literal["count", "rating"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the reader took from a source and what it left out.
+
+    Attributes:
+        source: The file's name, or the kind of table.
+        rows: Data rows in the source. It equals the log's events plus all of `left_out`.
+        columns: The source's column for each role (user, item, time, value, title, order, event).
+        left_out: The number of rows left out, by reason, such as "no user".
+        notes: Other choices that were made, a sentence each.
+    """
+
+    source: str = ""
+    rows: int = 0
+    columns: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """Events in the source's order, with repeats not yet merged. `kinrec.read` makes one.
+
+    Attributes:
+        user_ids: Every user with an event.
+        item_ids: Every item with an event.
+        users: Each event's index into `user_ids` (int32).
+        items: Each event's index into `item_ids` (int32).
+        times: Each event's seconds since 1970 UTC (float64), NaN where the cell was empty.
+        values: Each event's count or rating (float64), NaN where it has none.
+        value_kind: What `values` are; None where there are none.
+        positive_from: The lowest rating that is a positive; None for the scale's midpoint.
+        titles: A title for each item, empty where it has none.
+        reading: What was taken from the source and what was left out.
+    """
+
+    user_ids: Ids
+    item_ids: Ids
+    users: np.ndarray
+    items: np.ndarray
+    times: np.ndarray | None = None
+    values: np.ndarray | None = None
+    value_kind: ValueKind | None = None
+    positive_from: float | None = None
+    titles: Texts | None = None
+    reading: Reading = field(default_factory=Reading)
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Log of {len(self):,} events, {len(self.user_ids):,} users"
+            f" and {len(self.item_ids):,} items>"
+        )
+
+    def select(self, keep: np.ndarray) -> Log:
+        """The events that a boolean mask keeps, with only their users and items."""
+        kept_users, users = _renumber(self.users[keep], len(self.user_ids))
+        kept_items, items = _renumber(self.items[keep], len(self.item_ids))
+        return replace(
+            self,
+            user_ids=self.user_ids.subset(kept_users),
+            item_ids=self.item_ids.subset(kept_items),
+            users=users,
+            items=items,
+            times=None if self.times is None else self.times[keep],
+            values=None if self.values is None else self.values[keep],
+            titles=None if self.titles is None else self.titles.subset(kept_items),
+        )
+
+
+def _renumber(indices: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    used = np.zeros(size, bool)
+    used[indices] = True
+    return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[indices]

@@ -1,0 +1,1 @@
+"""Threads, progress, memory and files: what every other layer runs on."""

@@ -1,0 +1,122 @@
+"""One thread budget for kernels, BLAS and DuckDB, and the one way to spread work over it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from kinrec.errors import KinrecError
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MAX_THREADS = 1024
+
+_budget: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@cache
+def available_threads() -> int:
+    """The cores that this process may use, given its affinity and any container quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def thread_count() -> int:
+    return _budget.get() or available_threads()
+
+
+@contextmanager
+def use_threads(threads: int | None) -> Iterator[None]:
+    """Set the budget for the work inside; None keeps the one in force."""
+    if threads is not None and not 1 <= threads <= MAX_THREADS:
+        raise KinrecError(f"threads is {threads}; give 1 to {MAX_THREADS}, or leave it out.")
+    token = _budget.set(threads or _budget.get())
+    try:
+        yield
+    finally:
+        _budget.reset(token)
+
+
+class SerialBlas:
+    """Holds BLAS to one thread, so that it and our pool do not multiply.
+
+    The limit is process-wide, so the first caller in sets it and the last one out lifts it.
+    """
+
+    _lock: ClassVar = threading.Lock()
+    _holders: ClassVar = 0
+    _limit: ClassVar[Any] = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if SerialBlas._holders == 0:
+                SerialBlas._limit = _blas().limit(limits=1)
+            SerialBlas._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            SerialBlas._holders -= 1
+            if SerialBlas._holders == 0:
+                SerialBlas._limit.restore_original_limits()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import numpy  # noqa: F401  The controller sees only libraries that are loaded.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def row_blocks(num_rows: int, block_size: int) -> list[slice]:
+    return [
+        slice(start, min(start + block_size, num_rows)) for start in range(0, num_rows, block_size)
+    ]
+
+
+def map_blocks(work: Callable[[Task], Result], blocks: Iterable[Task]) -> Iterator[Result]:
+    """Yield `work(block)` in order, running a few blocks ahead on the thread budget.
+
+    Callers cut their blocks without regard to the budget, so results do not depend on it.
+    """
+    threads = thread_count()
+    with SerialBlas():
+        if threads == 1:
+            yield from map(work, blocks)
+            return
+        pool = _pool(threads, os.getpid())
+        running: deque[Future[Result]] = deque()
+        try:
+            for block in blocks:
+                running.append(pool.submit(work, block))
+                if len(running) > 4 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def run_blocks(work: Callable[[Task], object], blocks: Iterable[Task]) -> None:
+    """Run `work` on every block for what it writes."""
+    deque(map_blocks(work, blocks), maxlen=0)
+
+
+@cache
+def _pool(threads: int, process_id: int) -> ThreadPoolExecutor:
+    # A forked child has none of its parent's threads, so the process id is part of the key.
+    # A budget of 1 inside a worker keeps nested work from waiting on its own pool.
+    return ThreadPoolExecutor(threads, "kinrec", initializer=_budget.set, initargs=(1,))
