@@ -1,0 +1,159 @@
+"""Which column plays which role."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+from kinrec.errors import KinrecError
+from kinrec.reading.options import Options
+from kinrec.reading.table import Table, Workspace
+
+_ID = "(id|no|nr|num|number|code|key|idx|index|uuid)"
+_USER = (
+    "(customer|cust|client|visitor|member|household|account|reviewer|buyer|shopper|person"
+    "|profile|player|listener|reader|viewer|subscriber|student)"
+)
+_ITEM = (
+    "(product|prod|stock|article|movie|film|book|song|track|video|game|anime|business|content"
+    "|course|recipe|news|app|listing|offer|venue|joke)"
+)
+_GROUP = "(artist|album|variant|post|page|place|location)"
+_EVENT = (
+    "(event|invoice|order|transaction|trans|purchased?|sales?|review|rating|rated|click|view|visit"
+    "|interaction|activity|play|watched|created|ordered|unix|unixreview|epoch)"
+)
+_ZONE = "(utc|gmt|s|ms|us|ns)?"
+RATING_NAMES = "(user|item|book|movie|product|review|star)?(ratings?|stars)|overall|reviewscore"
+COUNT_NAMES = (
+    "(order|item|product|lineitem)?(quantity|qty)(ordered|sold)?|units(sold)?"
+    "|(play|listen|view|click|purchase|event)?counts?|plays|listens|views|clicks|purchases"
+)
+
+# For each role, patterns for `plain_name`, the surest first.
+ROLES = {
+    "user": (f"user{_ID}|uid", "users?", _USER + _ID, _USER, f"(user|{_USER})(name|email)"),
+    "item": (
+        f"item{_ID}|iid",
+        f"{_ITEM}{_ID}|(item|product|lineitem)?sku{_ID}?|asin|isbn(10|13)?",
+        "items?",
+        _ITEM,
+        _GROUP + _ID,
+        _GROUP,
+        f"(item|{_ITEM}|{_GROUP})(name|title)",
+    ),
+    "time": (
+        f"{_EVENT}?(timestamp|datetime|ts){_ZONE}",
+        f"{_EVENT}?(date|at){_ZONE}|tdat",
+        f"{_EVENT}?time{_ZONE}|epoch",
+    ),
+    "value": (f"{RATING_NAMES}|{COUNT_NAMES}", "value|weight|score"),
+    "title": (
+        f"(item|lineitem|{_ITEM}|{_GROUP})(name|title)",
+        "title",
+        "(item|product)?description",
+    ),
+    "order": (f"(order|invoice|basket|transaction|receipt){_ID}", "order|invoice|basket"),
+    "event": ("(event|action|interaction|behaviou?r)(type|name)?",),
+}
+
+_DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?|[A-Za-z]{3,9} \d\d?, \d{4}.*"
+_TIME = re.compile(rf"{_DATE}|(19|20)\d\d[01]\d[0-3]\d|([3-9]|[12]\d)\d{{8}}(\d{{3}})*(\.\d+)?")
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
+
+
+def plain_name(name: str) -> str:
+    """A name without case, punctuation, or a unit or type after it: `Time (ms)`, `item:token`."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"(?<=.)\(.*\)\s*$|:(token|float)$|[\W_]", "", name)
+
+
+def best_named(names: list[str], role: str) -> list[int]:
+    """The columns whose names fit a role best."""
+    plain = list(map(plain_name, names))
+    for pattern in ROLES[role]:
+        if found := [index for index, name in enumerate(plain) if re.fullmatch(pattern, name)]:
+            return found
+    return []
+
+
+def choose_columns(table: Table, options: Options, workspace: Workspace) -> dict[str, int]:
+    """The index of the column for each role that has one."""
+    rows = workspace.database.sql(f"SELECT COLUMNS(*)::VARCHAR FROM ({table.query}) LIMIT 200")
+    names = table.names or [str(index + 1) for index in range(len(rows.columns))]
+    given = {role: _locate(role, wanted, names) for role, wanted in options.columns.items()}
+    chosen = {role: index for role, index in given.items() if index is not None}
+    if len(set(chosen.values())) < len(chosen):
+        flags = ", ".join(f"--{role}-column" for role in chosen)
+        raise KinrecError(f"one column has two roles. Give a different one in each of {flags}.")
+    sample = [] if table.names else rows.fetchall()
+    for role in (role for role in ROLES if role not in given):
+        free = [index for index in range(len(names)) if index not in chosen.values()]
+        if table.names:
+            found = _by_name(role, names, free, options)
+        else:
+            found = _by_content(role, sample, free)
+        if len(found) == 1:
+            chosen[role] = found[0]
+        elif role in ("user", "item") or (found and role in ("time", "value")):
+            rivals = " and ".join(repr(names[index]) for index in found)
+            cause = f"{rivals} both fit as" if found else "no column is plainly"
+            raise _refusal(f"{cause} the {role}", role, names)
+    if "time" not in chosen and "time" not in given:
+        for name in filter(re.compile(r"(?i)date|time|_at$").search, names):
+            workspace.notes.append(f"{name!r} was not taken as the time (--time-column).")
+    return {role: chosen[role] for role in ROLES if role in chosen}
+
+
+def _locate(role: str, wanted: str | int, names: list[str]) -> int | None:
+    if isinstance(wanted, str):
+        if wanted.casefold() == "none" and role not in ("user", "item"):
+            return None
+        for spell in (str, str.casefold, plain_name):
+            found = [index for index, name in enumerate(names) if spell(name) == spell(wanted)]
+            if len(found) > 1:
+                raise _refusal(f"several columns are named {wanted!r}", role, names)
+            if found:
+                return found[0]
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return int(wanted) - 1
+    raise _refusal(f"there is no column {wanted!r}", role, names)
+
+
+def _by_name(role: str, names: list[str], free: list[int], options: Options) -> list[int]:
+    found = [free[index] for index in best_named([names[index] for index in free], role)]
+    if role == "value" and options.value_kind:
+        pattern = RATING_NAMES if options.value_kind == "rating" else COUNT_NAMES
+        return [
+            index for index in found if re.fullmatch(pattern, plain_name(names[index]))
+        ] or found
+    return found
+
+
+def _by_content(role: str, sample: list[tuple], free: list[int]) -> list[int]:
+    """Without a header: the user, the item, then a value and a time in either order."""
+
+    def fitting(pattern: re.Pattern[str]) -> list[int]:
+        # A majority is enough, so that one bad cell is refused later and hides no column.
+        cells = {index: [row[index] for row in sample if row[index]] for index in free}
+        return [
+            index
+            for index in free
+            if 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells[index])
+            >= len(cells[index])
+            > 0
+        ]
+
+    if role == "user":
+        return [] if len(free) > 4 or fitting(_TIME) == free[:1] else free[:1]
+    if role == "item":
+        return [index for index in free[:1] if index not in fitting(re.compile(_DATE))]
+    return {"time": fitting(_TIME), "value": fitting(_NUMBER)}.get(role, [])
+
+
+def _refusal(cause: str, role: str, names: list[str]) -> KinrecError:
+    listed = ", ".join(name[:40] for name in names[:30]) + (", ..." if len(names) > 30 else "")
+    off = "" if role in ("user", "item") else ", or none"
+    return KinrecError(
+        f"{cause}. The columns are: {listed}. Give a name or position in --{role}-column{off}."
+    )

@@ -1,0 +1,79 @@
+"""Sources whose columns have types: data frames, Arrow tables and sparse matrices."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kinrec.data.ids import as_id
+from kinrec.errors import KinrecError
+from kinrec.reading.table import Table, Workspace, by_position
+
+
+def frame_table(source: Any, workspace: Workspace) -> Table:
+    # A library that made the source is loaded already, so none is imported here.
+    pandas, polars, sparse = map(sys.modules.get, ("pandas", "polars", "scipy.sparse"))
+    if sparse and sparse.issparse(source):
+        return _matrix_table(source, workspace)
+    if pandas and isinstance(source, pandas.DataFrame):
+        return _pandas_table(source, pandas, workspace)
+    if polars and isinstance(source, polars.LazyFrame):
+        source = source.collect()
+    if not hasattr(source, "__arrow_c_stream__"):
+        raise KinrecError(
+            "it is not a kind of log. Give a path, a pandas, Polars or Arrow table,"
+            " or a SciPy sparse matrix."
+        )
+    workspace.database.register("frame", _ArrowStream(source))
+    return typed_table("frame", workspace)
+
+
+def typed_table(relation: str, workspace: Workspace) -> Table:
+    names = workspace.database.sql(f"FROM {relation}").columns
+    return Table(by_position(relation, len(names)), names)
+
+
+class _ArrowStream:
+    """Hides a Polars frame's type from DuckDB, which would convert it with pyarrow."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._source.__arrow_c_stream__(requested_schema)
+
+
+def _pandas_table(frame: Any, pandas: Any, workspace: Workspace) -> Table:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    if frame.empty:
+        raise KinrecError("it has no rows. Give a table with a user and an item in each row.")
+    columns = {}
+    for index, (_, column) in enumerate(frame.reset_index(drop=True).items()):
+        is_mixed = column.dtype == object and pandas.api.types.infer_dtype(column) != "string"
+        if is_mixed or isinstance(column.dtype, pandas.PeriodDtype | pandas.IntervalDtype):
+            column = column.astype(object).map(as_id, na_action="ignore")
+        columns[f"c{index}"] = column
+    workspace.database.register("frame", pandas.DataFrame(columns, copy=False))
+    is_numbered = list(frame.columns) == list(range(len(columns)))
+    return Table("FROM frame", None if is_numbered else list(map(str, frame.columns)))
+
+
+def _matrix_table(matrix: Any, workspace: Workspace) -> Table:
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
+        raise KinrecError("give a matrix of real numbers with users as rows and items as columns.")
+    entries = matrix.tocoo()
+    # Block formats store zeros as padding, so a stored zero cannot mean an event.
+    is_event = entries.data != 0
+    workspace.leave_out("stored zero", len(is_event) - is_event.sum())
+    users, items = entries.row[is_event], entries.col[is_event]
+    values = entries.data[is_event].astype(np.float64)
+    workspace.database.register("frame", {"row": users, "column": items, "value": values})
+    return replace(
+        typed_table("frame", workspace),
+        names=["user", "item", "value"],
+        place=lambda entry: f"entry ({users[entry]}, {items[entry]})",
+    )

@@ -1,0 +1,75 @@
+"""Where a table starts, and whether its first row names the columns."""
+
+from __future__ import annotations
+
+import re
+
+from kinrec.errors import KinrecError
+from kinrec.reading.columns import ROLES, best_named, plain_name
+from kinrec.reading.options import Options
+from kinrec.reading.table import shown
+
+HEAD_ROWS = 200
+
+_NUMERIC = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
+
+
+def names_user_and_item(row: list[str], options: Options) -> bool:
+    return all(_names(row, role, options) for role in ("user", "item"))
+
+
+def find_header(rows: list[list[str]], options: Options) -> tuple[int, bool]:
+    """The index of the table's first row, and whether that row is a header."""
+    for index, row in enumerate(rows):
+        if names_user_and_item(row, options):
+            return index, True
+    wide = [index for index, row in enumerate(rows) if len(row) > 1]
+    filled = [index for index in wide if sum(map(bool, rows[index])) > 1]
+    if not filled:
+        raise KinrecError(
+            "no line has two cells. Give a user and an item on each line,"
+            " separated by a comma, a semicolon or a tab."
+        )
+    if _is_header(rows[filled[0]], [rows[index] for index in filled[1:]], options):
+        return filled[0], True
+    return wide[0], False
+
+
+def _names(row: list[str], role: str, options: Options) -> bool:
+    given = plain_name(str(options.columns.get(role, "")))
+    is_given = given not in ("", "none") and not given.isdigit() and given in map(plain_name, row)
+    return is_given or bool(best_named(row, role))
+
+
+def _is_header(row: list[str], below: list[list[str]], options: Options) -> bool:
+    if any(_names(row, role, options) for role in ("user", "item")):
+        return True
+    if any(map(_NUMERIC.fullmatch, row)):
+        return False
+    columns = [
+        (cell, [other[index] for other in below if len(other) > index and other[index]])
+        for index, cell in enumerate(row)
+        if cell
+    ]
+    if any(cells and all(map(_NUMERIC.fullmatch, cells)) for _, cells in columns):
+        return True
+    # A name does not come again in its column, nor has it the shape of the ids there.
+    if any(
+        cell in cells or _shape(cell) in set(map(_shape, cells)) - {""} for cell, cells in columns
+    ):
+        return False
+    if any(_names(row, role, options) for role in ROLES):
+        return True
+    if {"user", "item"} <= options.columns.keys() or (not below and any(map(_shape, row))):
+        return False
+    raise KinrecError(
+        f"the first row ({', '.join(map(shown, row[:8]))}) may be a header or an event."
+        " Give --user-column and --item-column: names if it is a header, positions if not."
+    )
+
+
+def _shape(cell: str) -> str:
+    """What ids such as u1 and u27 share; empty for a cell without digits."""
+    if re.fullmatch(r"[\w-]{8,}", cell) and len(re.findall(r"\d", cell)) > 1:
+        return "code"
+    return re.sub(r"\d+", "0", cell) if re.search(r"\d", cell) else ""

@@ -1,0 +1,103 @@
+"""The one form that every source takes, and the DuckDB database that it lives in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from kinrec.errors import KinrecError
+from kinrec.runtime.threads import thread_count
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows whose columns have no roles yet.
+
+    Attributes:
+        query: SQL for the rows in the source's order, with columns named c0, c1 and so on.
+        names: Each column's name; None for a source without a header.
+        place: Where a row is, from its index, as a message says it.
+        decimal_commas: Whether the format leaves room for 1.234 to mean 1234.
+    """
+
+    query: str
+    names: list[str] | None
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    decimal_commas: bool = False
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A private database and scratch folder, and the account of one reading so far."""
+
+    database: DuckDBPyConnection
+    folder: Path
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, int] = field(default_factory=dict)
+
+    def stage(self, content: bytes) -> str:
+        """A scratch copy's path as SQL. DuckDB would take a user's path for a glob or a URL."""
+        path = self.folder / "source"
+        path.write_bytes(content)
+        return literal(str(path))
+
+    def leave_out(self, reason: str, rows: int) -> None:
+        if rows:
+            self.left_out[reason] = int(rows)
+
+
+@contextmanager
+def open_workspace() -> Iterator[Workspace]:
+    import duckdb
+
+    with TemporaryDirectory(prefix="kinrec-") as folder:
+        config: dict = {
+            "threads": thread_count(),
+            "temp_directory": str(Path(folder, "spill")),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+        with duckdb.connect(config=config) as database:
+            database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            try:
+                yield Workspace(database, Path(folder))
+            except duckdb.Error as error:
+                cause = str(error).replace(str(Path(folder, "source")), "")
+                raise KinrecError(_explain(cause)) from error
+            except RuntimeError as error:
+                # DuckDB wraps a Ctrl-C that arrives during a query.
+                if isinstance(error.__cause__, KeyboardInterrupt):
+                    raise error.__cause__ from None
+                raise
+
+
+def _explain(cause: str) -> str:
+    from kinrec.reading.delimited import explain_bad_line
+
+    summary = cause.splitlines()[0].split("Error: ", 1)[-1].replace(' in file ""', "")[:160]
+    return explain_bad_line(cause) or (
+        f"it is cut off, damaged or of an unknown kind ({summary.strip(' .')}). Export it again."
+    )
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def by_position(relation: str, width: int) -> str:
+    """SQL that renames a relation's columns, so that their names never enter a query."""
+    return f"FROM {relation} AS source({', '.join(f'c{index}' for index in range(width))})"
+
+
+def shown(text: object) -> str:
+    """A cell as a message quotes it."""
+    text = str(text)
+    return repr(text if len(text) <= 40 else text[:40] + "...")

@@ -1,0 +1,69 @@
+"""Excel workbooks: the sheet that holds the log, as text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import zipfile
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from kinrec.data.ids import as_id
+from kinrec.errors import KinrecError
+from kinrec.reading.delimited import Dialect, dialect_table
+from kinrec.reading.header import HEAD_ROWS, names_user_and_item
+from kinrec.reading.limits import max_unpacked_bytes
+from kinrec.reading.options import Options
+from kinrec.reading.table import Table, Workspace
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+
+def workbook_table(content: bytes, options: Options, workspace: Workspace) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+        if unpacked > max_unpacked_bytes(len(content)):
+            raise KinrecError("the workbook expands past the size limit. Save the sheet as CSV.")
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+        raise KinrecError(
+            "it is a cut-off workbook or another kind of zip file. Save it again, or unpack it."
+        ) from error
+    sheet = _choose_sheet(sheets, options)
+    if len(sheets) > 1:
+        workspace.notes.append(f"Sheet {sheet.name!r} was read (--sheet).")
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(_rows(sheet))
+    table = dialect_table(text.getvalue().encode(), Dialect(","), options, workspace)
+    return replace(table, decimal_commas=False)
+
+
+def _rows(sheet: CalamineSheet, limit: int | None = None) -> list[list[str]]:
+    """The cells as text, a line a row, so that line numbers are the sheet's row numbers."""
+    top, _ = sheet.start or (0, 0)
+    rows = sheet.to_python(nrows=limit)
+    return [[]] * top + [[" ".join(as_id(cell).splitlines()) for cell in row] for row in rows]
+
+
+def _choose_sheet(sheets: list[CalamineSheet], options: Options) -> CalamineSheet:
+    if options.sheet is not None:
+        wanted = str(options.sheet).casefold()
+        chosen = [sheet for sheet in sheets if sheet.name.casefold() == wanted]
+        chosen = chosen or [sheet for at, sheet in enumerate(sheets, 1) if str(at) == wanted]
+    else:
+        filled = [sheet for sheet in sheets if sheet.start is not None]
+        if not filled:
+            raise KinrecError("it is empty. Give a sheet with a user and an item in each row.")
+        chosen = [
+            sheet
+            for sheet in filled
+            if any(names_user_and_item(row, options) for row in _rows(sheet, HEAD_ROWS))
+        ] or filled
+    if len(chosen) != 1:
+        names = ", ".join(repr(sheet.name) for sheet in sheets)
+        raise KinrecError(f"its sheets are {names}. Name the one with the log in --sheet.")
+    return chosen[0]
