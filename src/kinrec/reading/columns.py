@@ -59,6 +59,7 @@ ROLES = {
 
 _DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?|[A-Za-z]{3,9} \d\d?, \d{4}.*"
 _TIME = re.compile(rf"{_DATE}|(19|20)\d\d[01]\d[0-3]\d|([3-9]|[12]\d)\d{{8}}(\d{{3}})*(\.\d+)?")
+_UNSPLIT = re.compile(r".*[\t;].*|\d+ \d+.*")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
@@ -145,7 +146,10 @@ def _by_content(role: str, sample: list[tuple], free: list[int]) -> list[int]:
         ]
 
     if role == "user":
-        return [] if len(free) > 4 or fitting(_TIME) == free[:1] else free[:1]
+        is_unclear = (
+            len(free) > 4 or fitting(_TIME) == free[:1] or fitting(_UNSPLIT)[:1] == free[:1]
+        )
+        return [] if is_unclear else free[:1]
     if role == "item":
         return [index for index in free[:1] if index not in fitting(re.compile(_DATE))]
     return {"time": fitting(_TIME), "value": fitting(_NUMBER)}.get(role, [])

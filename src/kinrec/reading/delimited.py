@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from kinrec.errors import KinrecError
+from kinrec.reading.faults import LONG_LINE, OPEN_QUOTE
 from kinrec.reading.header import HEAD_ROWS, find_header, names_user_and_item
 from kinrec.reading.limits import MAX_LINE_BYTES
 from kinrec.reading.options import Options
@@ -18,19 +18,12 @@ from kinrec.reading.table import Table, Workspace, literal
 
 _SAMPLE_BYTES = 2**16
 _SPACES = " \t\u00a0"
-_BAD_LINES = {
-    r"Expected Number of Columns: (\d+) Found: (\d+)": (
-        "has {1} cells where {0} are expected. If the file is cut off, copy it again;"
-        " if each line lists a user's items, give --layout adjacency."
-    ),
-    "unterminated quote": "has a quote that is not closed. Mend it, or copy the file again.",
-    "Maximum line size": f"is over the limit of {MAX_LINE_BYTES >> 20} MiB. Shorten it.",
-}
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
+    quote: str = '"'
     escape: str = '"'
 
 
@@ -38,53 +31,75 @@ def delimited_table(text: bytes, options: Options, workspace: Workspace) -> Tabl
     text = re.sub(rb"\n[ \t]+(?=\n|\Z)", b"\n", text)
     sample = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or len(text)]
     if len(sample) > _SAMPLE_BYTES + MAX_LINE_BYTES:
-        raise KinrecError(f"a line {_BAD_LINES['Maximum line size']}")
+        raise KinrecError(f"a line {LONG_LINE}")
     if re.search(rb"(?m)^[^:,;\t\n]+::[^:,;\t\n]+(::.*)?$", sample):
-        return dialect_table(text.replace(b"::", b"\x1f"), Dialect("\x1f"), options, workspace)
+        dialect = Dialect("\x1f", quote="", escape="")
+        return dialect_table(text.replace(b"::", b"\x1f"), dialect, options, workspace)
     # Only the whole file shows whether a backslash before a quote is an escape.
-    dialect = _sniff(text if b'"' in text and b'\\"' in text else sample, workspace)
+    dialect = _sniff(text if b"\\" in text and b'\\"' in text else sample, options, workspace)
     if options.layout == "adjacency":
-        return _adjacency_table(text, dialect.separator, workspace)
+        return _adjacency_table(text, dialect.separator, options, workspace)
     if dialect.separator == " ":
         if options.layout is None and _is_adjacency(sample.decode(), options):
-            return _adjacency_table(text, " ", workspace)
+            return _adjacency_table(text, " ", options, workspace)
         text = re.sub(rb"(?m)^ +| +$| +(?= )", b"", text)
     return dialect_table(text, dialect, options, workspace)
 
 
-def _sniff(sample: bytes, workspace: Workspace) -> Dialect:
+def _sniff(sample: bytes, options: Options, workspace: Workspace) -> Dialect:
     """DuckDB's choice of dialect. A single column to DuckDB is one separated by spaces."""
-    ((separator, escape, width),) = workspace.database.execute(
-        f"""SELECT Delimiter, Escape, len(Columns) FROM sniff_csv({workspace.stage(sample)},
-        header = false, all_varchar = true, quote = '"', comment = '', sample_size = -1,
-        null_padding = true, ignore_errors = true)"""
+    # DuckDB favours the separator that gives most columns, so a header that we know overrules it.
+    top = sample[:4096].decode(errors="ignore").splitlines()[:10]
+    known = [
+        f", delim = '{mark}'"
+        for mark in ",;\t| "
+        if any(names_user_and_item(line.split(mark), options) for line in top)
+    ]
+    ((separator, quote, escape, width),) = workspace.database.execute(
+        f"""SELECT Delimiter, Quote, Escape, len(Columns) FROM sniff_csv({workspace.stage(sample)},
+        header = false, all_varchar = true, comment = '', sample_size = -1,
+        null_padding = true, ignore_errors = true {"".join(known[:1])})"""
     ).fetchall()
-    return Dialect(separator if width > 1 else " ", "\\" if escape == "\\" else '"')
+    # In TSV a quote may be plain text, but one left open in the last line means a cut-off file.
+    last_line = sample.rstrip().rpartition(b"\n")[2]
+    if separator == "\t" and quote != '"' and b'"' in sample and last_line.count(b'"') % 2 == 0:
+        return Dialect(separator, quote="", escape="")
+    return Dialect(separator if width > 1 else " ", escape="\\" if escape == "\\" else '"')
 
 
 def dialect_table(text: bytes, dialect: Dialect, options: Options, workspace: Workspace) -> Table:
-    head = list(islice(_records(io.BytesIO(text), dialect), HEAD_ROWS))
-    start, has_header = find_header([cells for _, cells in head], options)
-    first_line, first_cells = head[start]
+    head = list(islice(_records(io.BytesIO(text), dialect), HEAD_ROWS + 1))
+    start, has_header = find_header([cells for _, cells in head[:HEAD_ROWS]], options)
     if skipped := sum(any(cells) for _, cells in head[:start]):
         workspace.notes.append(f"Lines above the table that were skipped: {skipped}.")
-    # Blank lines stand in for those above the table, so DuckDB's line numbers are the file's.
-    *_, body = text.split(b"\n", first_line - 1)
-    path = workspace.stage(b"\n" * (first_line - 1) + body)
-    columns = [f"c{index}" for index in range(len(first_cells))]
-    cells = ", ".join(f"trim({column}, {literal(_SPACES)}) AS {column}" for column in columns)
-    query = f"""SELECT {cells} FROM read_csv({path}, auto_detect = false,
-        columns = {dict.fromkeys(columns, "VARCHAR")}, header = false,
-        skip = {first_line - 1 + has_header + has_header * "".join(first_cells).count(chr(10))},
-        delim = {literal(dialect.separator)}, quote = '"', escape = {literal(dialect.escape)},
+    if not has_header:
+        workspace.notes.append("There is no header, so the first row is an event.")
+    if start + has_header == len(head):
+        raise KinrecError("it has a header and no rows. Give a file with events in it.")
+    first_line, _ = head[start + has_header]
+    _, names = head[start]
+    # Blank lines stand in for those above the data, so DuckDB's line numbers are the file's.
+    path = workspace.stage(b"\n" * (first_line - 1) + text.split(b"\n", first_line - 1)[-1])
+    columns = [f"c{index}" for index in range(len(names))]
+    query = f"""SELECT {", ".join(map(_trimmed, columns))} FROM read_csv({path},
+        auto_detect = false, header = false, columns = {dict.fromkeys(columns, "VARCHAR")},
+        delim = '{dialect.separator}', quote = '{dialect.quote}', escape = '{dialect.escape}',
         new_line = '\\n', max_line_size = {MAX_LINE_BYTES})"""
 
     def place(row: int) -> str:
-        with Path(workspace.folder, "source").open("rb") as file:
-            line, _ = next(islice(_records(file, dialect), row + has_header, None))
+        with workspace.copy.open("rb") as file:
+            line, _ = next(islice(_records(file, dialect), row, None))
         return f"line {line}"
 
-    return Table(query, first_cells if has_header else None, place, dialect.separator in ";\t|")
+    return Table(query, names if has_header else None, place, dialect.separator in ";\t|")
+
+
+def _trimmed(column: str) -> str:
+    # Trimming is slower than parsing, so only a cell with an odd first or last byte pays for it.
+    is_bare = f"{column} >= '!' AND {column} < '~' AND " + " AND ".join(
+        f"NOT ends_with({column}, '{space}')" for space in _SPACES
+    )
+    return f"CASE WHEN {is_bare} THEN {column} ELSE trim({column}, '{_SPACES}') END AS {column}"
 
 
 def _records(lines: Iterator[bytes], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
@@ -92,6 +107,7 @@ def _records(lines: Iterator[bytes], dialect: Dialect) -> Iterator[tuple[int, li
     rows = csv.reader(
         (line.decode()[: csv.field_size_limit()] for line in lines),
         delimiter=dialect.separator,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
         escapechar="\\" if dialect.escape == "\\" else None,
         skipinitialspace=dialect.separator != " ",
     )
@@ -102,16 +118,7 @@ def _records(lines: Iterator[bytes], dialect: Dialect) -> Iterator[tuple[int, li
                 yield line, [cell.strip(_SPACES) for cell in cells]
             line = rows.line_num + 1
     except csv.Error as error:
-        raise KinrecError(f"line {line} {_BAD_LINES['unterminated quote']}") from error
-
-
-def explain_bad_line(cause: str) -> str | None:
-    """Our message for a line that DuckDB refused, if that is the cause."""
-    if line := re.search(r"CSV Error on Line: (\d+)", cause):
-        for pattern, message in _BAD_LINES.items():
-            if match := re.search(pattern, cause):
-                return f"line {line[1]} {message.format(*match.groups())}"
-    return None
+        raise KinrecError(f"line {line} {OPEN_QUOTE}") from error
 
 
 def _is_adjacency(sample: str, options: Options) -> bool:
@@ -130,8 +137,11 @@ def _is_adjacency(sample: str, options: Options) -> bool:
     )
 
 
-def _adjacency_table(text: bytes, separator: str, workspace: Workspace) -> Table:
+def _adjacency_table(text: bytes, separator: str, options: Options, workspace: Workspace) -> Table:
     """A row for each item of each line, and one without an item for a line that has none."""
+    first_line, _, rest = text.partition(b"\n")
+    if names_user_and_item(first_line.decode().split(separator), options):
+        text = b"\n" + rest
     query = f"""SELECT ids[1] AS c0, unnest(ids[2:] || if(len(ids) = 1, [''], [])) AS c1 FROM (
         SELECT list_filter(string_split(replace(replace(line, {literal(separator)}, ' '),
             chr(9), ' '), ' '), lambda id: id <> '') AS ids

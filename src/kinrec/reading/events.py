@@ -11,9 +11,9 @@ from kinrec.data.log import Log, Reading
 from kinrec.errors import KinrecError
 from kinrec.reading.cells import Cells
 from kinrec.reading.columns import choose_columns
-from kinrec.reading.limits import MAX_ID_LENGTH, MAX_ROWS
+from kinrec.reading.limits import MAX_ID_LENGTH, check_rows
 from kinrec.reading.options import Options
-from kinrec.reading.table import Table, Workspace, literal
+from kinrec.reading.table import Table, Workspace, literal, shown
 from kinrec.reading.times import read_times
 from kinrec.reading.values import read_values
 
@@ -90,8 +90,7 @@ def _load_cells(table: Table, columns: dict[str, int], workspace: Workspace) -> 
     reasons = np.asarray(
         workspace.database.execute("SELECT reason FROM cells").fetchnumpy()["reason"]
     )
-    if len(reasons) > MAX_ROWS:
-        raise KinrecError(f"it has over {MAX_ROWS:,} rows. Give a part of it.")
+    check_rows(len(reasons))
     for code, reason in enumerate(_REASONS, 1):
         workspace.leave_out(reason, int(np.count_nonzero(reasons == code)))
     if reasons.all():
@@ -121,6 +120,10 @@ def _read_ids(cells: Cells, notes: list[str]) -> tuple[Ids, np.ndarray]:
     distinct = f"SELECT DISTINCT cell FROM {cells.query} WHERE cell IS NOT NULL ORDER BY cell"
     cells.database.execute(f"CREATE TYPE {cells.role}_id AS ENUM ({distinct})")
     ((ids,),) = cells.database.execute(f"SELECT enum_range(NULL::{cells.role}_id)").fetchall()
+    if all(text[0] == "[" and text[-1] == "]" for text in ids):
+        raise KinrecError(
+            f"{cells.name} holds lists, such as {shown(ids[0])}. Give a row for each event."
+        )
     if all(text.endswith(".0") for text in ids):
         notes.append(f"Every id in {cells.name} ends in .0, and is kept so: {ids[0]}.")
     return Ids.of(ids), cells.fetch(f"coalesce(enum_code(cell::{cells.role}_id), 0)::INTEGER")

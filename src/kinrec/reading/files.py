@@ -12,14 +12,14 @@ from pathlib import Path
 from kinrec.errors import KinrecError
 from kinrec.reading.delimited import delimited_table
 from kinrec.reading.frames import typed_table
-from kinrec.reading.limits import MAX_FILE_BYTES, MAX_LINE_BYTES, max_unpacked_bytes
+from kinrec.reading.limits import MAX_FILE_BYTES, MAX_LINE_BYTES, check_rows, max_unpacked_bytes
 from kinrec.reading.options import Options
 from kinrec.reading.table import Table, Workspace, literal
 from kinrec.reading.workbook import workbook_table
 
 _CHUNK_BYTES = 2**22
-# Left to choose among all code pages, the library takes short Western text for other scripts.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+# The surest first. Among all code pages, the library takes Western text for other scripts.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _UNKNOWN = (
     "it is not CSV, TSV, JSON Lines, Parquet or xlsx. Export it as one of those,"
     " or give --encoding if it is text."
@@ -28,8 +28,10 @@ _UNKNOWN = (
 
 def file_table(path: Path, options: Options, workspace: Workspace) -> Table:
     content = _content(path)
-    if content.startswith(b"PAR1\x15"):
-        return typed_table(f"read_parquet({workspace.stage(content)})", workspace)
+    if content.startswith(b"PAR1"):
+        parquet = f"read_parquet({workspace.stage(content)}, hive_partitioning = false)"
+        check_rows(workspace.database.execute(f"SELECT count(*) FROM {parquet}").fetchall()[0][0])
+        return typed_table(parquet, workspace)
     if content.startswith(b"PK\x03\x04"):
         return workbook_table(content, options, workspace)
     content = _as_utf8(content, options.encoding, workspace.notes)
@@ -80,10 +82,13 @@ def _as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
         from charset_normalizer import from_bytes
 
         # Ids look like noise to the library, so no amount of noise rules an encoding out.
-        match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=99).best()
-        if match is None:
+        matches = from_bytes(
+            content, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False
+        )
+        fitting = {name for match in matches for name in match.could_be_from_charset}
+        if not fitting:
             raise KinrecError(_UNKNOWN)
-        encoding = match.encoding
+        encoding = min(fitting, key=_ENCODINGS.index)
         if not encoding.startswith("utf"):
             notes.append(f"The text is not Unicode and was read as {encoding} (--encoding).")
     try:
@@ -93,7 +98,7 @@ def _as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
         raise KinrecError(
             f"it cannot be read as {encoding!r}. Give its --encoding, such as utf-8 or cp1252."
         ) from error
-    if re.search(rb"[\0-\x08]", content[:4096]):
+    if re.search(rb"[\0-\x08]", content[:16]):
         raise KinrecError(_UNKNOWN)
     content = content.removeprefix(b"\xef\xbb\xbf")
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content

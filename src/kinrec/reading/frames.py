@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kinrec.data.ids import as_id
 from kinrec.errors import KinrecError
-from kinrec.reading.table import Table, Workspace, by_position
+from kinrec.reading.table import Table, Workspace
 
 
 def frame_table(source: Any, workspace: Workspace) -> Table:
@@ -33,7 +32,9 @@ def frame_table(source: Any, workspace: Workspace) -> Table:
 
 def typed_table(relation: str, workspace: Workspace) -> Table:
     names = workspace.database.sql(f"FROM {relation}").columns
-    return Table(by_position(relation, len(names)), names)
+    # Renaming by position keeps the source's own names out of every query.
+    columns = ", ".join(f"c{index}" for index in range(len(names)))
+    return Table(f"FROM {relation} AS source({columns})", names)
 
 
 class _ArrowStream:
@@ -54,7 +55,8 @@ def _pandas_table(frame: Any, pandas: Any, workspace: Workspace) -> Table:
     columns = {}
     for index, (_, column) in enumerate(frame.reset_index(drop=True).items()):
         is_mixed = column.dtype == object and pandas.api.types.infer_dtype(column) != "string"
-        if is_mixed or isinstance(column.dtype, pandas.PeriodDtype | pandas.IntervalDtype):
+        # DuckDB spells a 42.0 among other objects as it is, and has no type for the rest.
+        if is_mixed or str(column.dtype).startswith(("period", "interval", "complex", "Sparse")):
             column = column.astype(object).map(as_id, na_action="ignore")
         columns[f"c{index}"] = column
     workspace.database.register("frame", pandas.DataFrame(columns, copy=False))
@@ -71,9 +73,7 @@ def _matrix_table(matrix: Any, workspace: Workspace) -> Table:
     workspace.leave_out("stored zero", len(is_event) - is_event.sum())
     users, items = entries.row[is_event], entries.col[is_event]
     values = entries.data[is_event].astype(np.float64)
-    workspace.database.register("frame", {"row": users, "column": items, "value": values})
-    return replace(
-        typed_table("frame", workspace),
-        names=["user", "item", "value"],
-        place=lambda entry: f"entry ({users[entry]}, {items[entry]})",
+    workspace.database.register("frame", {"c0": users, "c1": items, "c2": values})
+    return Table(
+        "FROM frame", ["user", "item", "value"], lambda at: f"entry ({users[at]}, {items[at]})"
     )

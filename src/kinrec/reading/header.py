@@ -11,6 +11,7 @@ from kinrec.reading.table import shown
 
 HEAD_ROWS = 200
 
+_REMARK = re.compile(r"# |sep=$")
 _NUMERIC = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
 
@@ -23,7 +24,7 @@ def find_header(rows: list[list[str]], options: Options) -> tuple[int, bool]:
     for index, row in enumerate(rows):
         if names_user_and_item(row, options):
             return index, True
-    wide = [index for index, row in enumerate(rows) if len(row) > 1]
+    wide = [index for index, row in enumerate(rows) if len(row) > 1 and not _REMARK.match(row[0])]
     filled = [index for index in wide if sum(map(bool, rows[index])) > 1]
     if not filled:
         raise KinrecError(
@@ -36,13 +37,17 @@ def find_header(rows: list[list[str]], options: Options) -> tuple[int, bool]:
 
 
 def _names(row: list[str], role: str, options: Options) -> bool:
+    return _names_given(row, role, options) or bool(best_named(row, role))
+
+
+def _names_given(row: list[str], role: str, options: Options) -> bool:
     given = plain_name(str(options.columns.get(role, "")))
-    is_given = given not in ("", "none") and not given.isdigit() and given in map(plain_name, row)
-    return is_given or bool(best_named(row, role))
+    return given not in ("", "none") and not given.isdigit() and given in map(plain_name, row)
 
 
 def _is_header(row: list[str], below: list[list[str]], options: Options) -> bool:
-    if any(_names(row, role, options) for role in ("user", "item")):
+    # A usual name for items is no proof, as an item may well be called "book".
+    if _names(row, "user", options) or _names_given(row, "item", options):
         return True
     if any(map(_NUMERIC.fullmatch, row)):
         return False

@@ -78,6 +78,7 @@ def read(
         name = source.name or str(source)
     else:
         name = f"{type(source).__module__.partition('.')[0]} {type(source).__name__}"
+        name = name.removeprefix("builtins ")
     with use_threads(threads):
         try:
             return _read(source, name, options)

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from kinrec.errors import KinrecError
+from kinrec.reading.faults import explain
 from kinrec.runtime.threads import thread_count
 
 if TYPE_CHECKING:
@@ -35,18 +36,17 @@ class Table:
 
 @dataclass(frozen=True)
 class Workspace:
-    """A private database and scratch folder, and the account of one reading so far."""
+    """A private database and scratch file, and the account of one reading so far."""
 
     database: DuckDBPyConnection
-    folder: Path
+    copy: Path
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
 
     def stage(self, content: bytes) -> str:
         """A scratch copy's path as SQL. DuckDB would take a user's path for a glob or a URL."""
-        path = self.folder / "source"
-        path.write_bytes(content)
-        return literal(str(path))
+        self.copy.write_bytes(content)
+        return literal(str(self.copy))
 
     def leave_out(self, reason: str, rows: int) -> None:
         if rows:
@@ -67,11 +67,11 @@ def open_workspace() -> Iterator[Workspace]:
         }
         with duckdb.connect(config=config) as database:
             database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            copy = Path(folder, "source")
             try:
-                yield Workspace(database, Path(folder))
+                yield Workspace(database, copy)
             except duckdb.Error as error:
-                cause = str(error).replace(str(Path(folder, "source")), "")
-                raise KinrecError(_explain(cause)) from error
+                raise KinrecError(explain(str(error).replace(str(copy), "..."))) from error
             except RuntimeError as error:
                 # DuckDB wraps a Ctrl-C that arrives during a query.
                 if isinstance(error.__cause__, KeyboardInterrupt):
@@ -79,22 +79,8 @@ def open_workspace() -> Iterator[Workspace]:
                 raise
 
 
-def _explain(cause: str) -> str:
-    from kinrec.reading.delimited import explain_bad_line
-
-    summary = cause.splitlines()[0].split("Error: ", 1)[-1].replace(' in file ""', "")[:160]
-    return explain_bad_line(cause) or (
-        f"it is cut off, damaged or of an unknown kind ({summary.strip(' .')}). Export it again."
-    )
-
-
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
-
-
-def by_position(relation: str, width: int) -> str:
-    """SQL that renames a relation's columns, so that their names never enter a query."""
-    return f"FROM {relation} AS source({', '.join(f'c{index}' for index in range(width))})"
 
 
 def shown(text: object) -> str:

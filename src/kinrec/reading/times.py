@@ -25,7 +25,8 @@ _PLAIN_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?Z?)?"
 _FIELD = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _WRITTEN = (
     rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?{_FIELD}([-/., ]+){_FIELD}[-/., ]+(\d{{1,4}})"
-    r"(?:(?:t|[, ]+(?:at )?)(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?[ \x{202f}]*(?:([ap])\.?m\.?)?)?"
+    r"(?:(?:t|[, ]+(?:at )?)(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?"
+    r"[ \x{202f}]*(?:([ap])\.?m\.?)?)?"
     r" *(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?$"
 )
 _GROUPS = ["a", "mark", "b", "c", "hour", "minute", "second", "half", "sign", "zone_h", "zone_m"]
@@ -66,6 +67,8 @@ def _from_numbers(
 ) -> np.ndarray:
     if time_format in TIME_UNITS:
         return numbers / TIME_UNITS[time_format]
+    if time_format in ("day-first", "month-first"):
+        return _by_pattern(cells, "%d%m%Y" if time_format == "day-first" else "%m%d%Y")
     typical = np.median(numbers[cells.filled])
     if time_format == "excel" or 20_000 < np.nanmin(numbers) <= np.nanmax(numbers) < 70_000:
         notes.append(f"The times in {cells.name} were read as Excel dates (--time-format).")
