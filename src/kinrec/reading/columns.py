@@ -60,7 +60,8 @@ ROLES = {
 _DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?|[A-Za-z]{3,9} \d\d?, \d{4}.*"
 _TIME = re.compile(rf"{_DATE}|(19|20)\d\d[01]\d[0-3]\d|([3-9]|[12]\d)\d{{8}}(\d{{3}})*(\.\d+)?")
 _UNSPLIT = re.compile(r".*[\t;].*|\d+ \d+.*")
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
+_TIME_HINT = re.compile(r"(?i)date|time|_at$")
+_NUMBER = re.compile(r"[-+]?\d[\d.,\s]*([eE][-+]?\d+)?")
 
 
 def plain_name(name: str) -> str:
@@ -100,9 +101,11 @@ def choose_columns(table: Table, options: Options, workspace: Workspace) -> dict
             rivals = " and ".join(repr(names[index]) for index in found)
             cause = f"{rivals} both fit as" if found else "no column is plainly"
             raise _refusal(f"{cause} the {role}", role, names)
-    if "time" not in chosen and "time" not in given:
-        for name in filter(re.compile(r"(?i)date|time|_at$").search, names):
-            workspace.notes.append(f"{name!r} was not taken as the time (--time-column).")
+    for index, name in enumerate(names):
+        if index in chosen.values() or "time" in chosen or "time" in given:
+            continue
+        if _TIME_HINT.search(name) or any(row[index] for row in sample):
+            workspace.notes.append(f"Column {name} was not taken as the time (--time-column).")
     return {role: chosen[role] for role in ROLES if role in chosen}
 
 
@@ -134,20 +137,20 @@ def _by_name(role: str, names: list[str], free: list[int], options: Options) -> 
 def _by_content(role: str, sample: list[tuple], free: list[int]) -> list[int]:
     """Without a header: the user, the item, then a value and a time in either order."""
 
+    cells = {index: [row[index] for row in sample if row[index]] for index in free}
+    filled = [index for index in free if cells[index]]
+
     def fitting(pattern: re.Pattern[str]) -> list[int]:
-        # A majority is enough, so that one bad cell is refused later and hides no column.
-        cells = {index: [row[index] for row in sample if row[index]] for index in free}
+        # Half is enough, so that one bad cell is refused later and hides no column.
         return [
             index
-            for index in free
-            if 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells[index])
-            >= len(cells[index])
-            > 0
+            for index in filled
+            if 2 * len(list(filter(pattern.fullmatch, cells[index]))) >= len(cells[index])
         ]
 
     if role == "user":
         is_unclear = (
-            len(free) > 4 or fitting(_TIME) == free[:1] or fitting(_UNSPLIT)[:1] == free[:1]
+            len(filled) > 4 or fitting(_TIME) == free[:1] or fitting(_UNSPLIT)[:1] == free[:1]
         )
         return [] if is_unclear else free[:1]
     if role == "item":

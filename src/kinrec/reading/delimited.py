@@ -48,13 +48,16 @@ def delimited_table(text: bytes, options: Options, workspace: Workspace) -> Tabl
 
 def _sniff(sample: bytes, options: Options, workspace: Workspace) -> Dialect:
     """DuckDB's choice of dialect. A single column to DuckDB is one separated by spaces."""
-    # DuckDB favours the separator that gives most columns, so a header that we know overrules it.
+    # DuckDB favours the separator that gives most columns, even commas inside a TSV file's cells.
+    # A header that we know, or a tab on every line, overrules it.
     top = sample[:4096].decode(errors="ignore").splitlines()[:10]
     known = [
         f", delim = '{mark}'"
         for mark in ",;\t| "
         if any(names_user_and_item(line.split(mark), options) for line in top)
     ]
+    if all(re.search(r"[^,;]\t[^,;]", line) for line in top):
+        known.append(", delim = '\t'")
     ((separator, quote, escape, width),) = workspace.database.execute(
         f"""SELECT Delimiter, Quote, Escape, len(Columns) FROM sniff_csv({workspace.stage(sample)},
         header = false, all_varchar = true, comment = '', sample_size = -1,

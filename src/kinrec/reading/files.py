@@ -37,7 +37,7 @@ def file_table(path: Path, options: Options, workspace: Workspace) -> Table:
     content = _as_utf8(content, options.encoding, workspace.notes)
     if not re.search(rb"\S", content):
         raise KinrecError("it is empty. Give a file with a user and an item on each line.")
-    if re.match(rb'\s*(\[\s*)?\{\s*"', content):
+    if re.match(rb'\s*((//|```).*\s*)?(\[\s*)?\{\s*"', content):
         return _json_table(workspace.stage(content), workspace)
     return delimited_table(content, options, workspace)
 

@@ -28,7 +28,10 @@ def workbook_table(content: bytes, options: Options, workspace: Workspace) -> Ta
         if unpacked > max_unpacked_bytes(len(content)):
             raise KinrecError("the workbook expands past the size limit. Save the sheet as CSV.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [
+            workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in workbook.sheet_names
+        ]
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise KinrecError(
             "it is a cut-off workbook or another kind of zip file. Save it again, or unpack it."
