@@ -73,9 +73,9 @@ def open_workspace() -> Iterator[Workspace]:
             except duckdb.Error as error:
                 raise KinrecError(explain(str(error).replace(str(copy), "..."))) from error
             except RuntimeError as error:
-                # DuckDB wraps a Ctrl-C that arrives during a query.
-                if isinstance(error.__cause__, KeyboardInterrupt):
-                    raise error.__cause__ from None
+                # This is how DuckDB reports a Ctrl-C that arrives during a query.
+                if str(error) == "Query interrupted":
+                    raise KeyboardInterrupt from None
                 raise
 
 
