@@ -1,1 +1,50 @@
-"""Graph collaborative filtering."""
+"""Graph collaborative filtering: from an interaction log to evaluated, saved recommendations."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kinrec.api import evaluate as evaluate
+    from kinrec.api import fit as fit
+    from kinrec.comparison import Evaluation as Evaluation
+    from kinrec.data.log import Log as Log
+    from kinrec.errors import KinrecError as KinrecError
+    from kinrec.models import ALS as ALS
+    from kinrec.models import EASE as EASE
+    from kinrec.models import FilterBank as FilterBank
+    from kinrec.models import ItemKNN as ItemKNN
+    from kinrec.models import Popular as Popular
+    from kinrec.reading import read as read
+    from kinrec.recommender import Recommender as Recommender
+    from kinrec.recommender import load as load
+    from kinrec.runtime.progress import show_progress as show_progress
+    from kinrec.tables.table import Table as Table
+
+__version__ = "0.1.0.dev0"
+
+# Imported on first use, so that the command starts at once and serving skips what fitting needs.
+_NAMES = {
+    "api": ["evaluate", "fit"],
+    "comparison": ["Evaluation"],
+    "data.log": ["Log"],
+    "errors": ["KinrecError"],
+    "models": ["ALS", "EASE", "FilterBank", "ItemKNN", "Popular"],
+    "reading": ["read"],
+    "recommender": ["Recommender", "load"],
+    "runtime.progress": ["show_progress"],
+    "tables.table": ["Table"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'kinrec' has no attribute {name!r}")
+    return getattr(import_module(f"kinrec.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

@@ -37,11 +37,15 @@ def thread_count() -> int:
     return _budget.get() or available_threads()
 
 
+def check_threads(threads: int | None) -> None:
+    if threads is not None and threads not in range(1, MAX_THREADS + 1):
+        raise KinrecError(f"threads is {threads!r}; give 1 to {MAX_THREADS}, or leave it out.")
+
+
 @contextmanager
 def use_threads(threads: int | None) -> Iterator[None]:
     """Set the budget for the work inside; None keeps the one in force."""
-    if threads is not None and not 1 <= threads <= MAX_THREADS:
-        raise KinrecError(f"threads is {threads}; give 1 to {MAX_THREADS}, or leave it out.")
+    check_threads(threads)
     token = _budget.set(threads or _budget.get())
     try:
         yield
@@ -86,28 +90,35 @@ def row_blocks(num_rows: int, block_size: int) -> list[slice]:
     ]
 
 
-def map_blocks(work: Callable[[Task], Result], blocks: Iterable[Task]) -> Iterator[Result]:
+def map_blocks(
+    work: Callable[[Task], Result], blocks: Iterable[Task], threads: int | None = None
+) -> Iterator[Result]:
     """Yield `work(block)` in order, running a few blocks ahead on the thread budget.
 
     Callers cut their blocks without regard to the budget, so results do not depend on it.
     """
-    threads = thread_count()
-    with SerialBlas():
-        if threads == 1:
-            yield from map(work, blocks)
-            return
-        pool = _pool(threads, os.getpid())
-        running: deque[Future[Result]] = deque()
-        try:
-            for block in blocks:
-                running.append(pool.submit(work, block))
-                if len(running) > 4 * threads:
-                    yield running.popleft().result()
-            while running:
+    threads = threads or thread_count()
+
+    # Held for each block, not for the stream, which a caller may leave unfinished.
+    def run(block: Task) -> Result:
+        with SerialBlas():
+            return work(block)
+
+    if threads == 1:
+        yield from map(run, blocks)
+        return
+    pool = _pool(threads, os.getpid())
+    running: deque[Future[Result]] = deque()
+    try:
+        for block in blocks:
+            running.append(pool.submit(run, block))
+            if len(running) > 4 * threads:
                 yield running.popleft().result()
-        finally:
-            for future in running:
-                future.cancel()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
 
 
 def run_blocks(work: Callable[[Task], object], blocks: Iterable[Task]) -> None:

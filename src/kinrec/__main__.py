@@ -1,0 +1,3 @@
+from kinrec.cli import main
+
+main()

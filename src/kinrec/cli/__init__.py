@@ -1,0 +1,31 @@
+"""The `kinrec` command."""
+
+from __future__ import annotations
+
+import io
+import signal
+import sys
+
+from kinrec.cli.commands import app
+from kinrec.cli.output import note
+from kinrec.errors import KinrecError
+from kinrec.runtime.progress import show_progress
+
+BAD_INPUT = 2
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Unwind as for Ctrl-C, so that no half-written file is left.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with show_progress():
+            app(prog_name="kinrec")
+    except KinrecError as error:
+        note(f"Error: {error}")
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        note("Error: out of memory. Raise --min-count, lower -k, or use a larger machine.")
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,69 @@
+"""Logs, models and splits in words, as (heading, text) facts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Facts = list[tuple[str, str]]
+
+_FEW_USERS = 100
+_SPLITS = {"time": "the latest tenth of the log", "random": "a random tenth of their items"}
+
+
+def as_lines(facts: Facts) -> list[str]:
+    return [f"{heading:<9} {text}" for heading, text in facts]
+
+
+def log_facts(log: dict[str, Any]) -> Facts:
+    facts = [
+        ("Log", f"{log['source']}, {log['rows']:,} rows"),
+        ("Columns", ", ".join(f"{role}: {name}" for role, name in log["columns"].items())),
+        *(("Left out", f"{count:,} rows: {why}") for why, count in log["left_out"].items()),
+        *(("Note", note) for note in log["notes"]),
+        ("Events", f"{log['events']:,}, of {log['users']:,} users and {log['items']:,} items"),
+    ]
+    if log["first_time"]:
+        facts.append(("Times", f"{log['first_time']} to {log['last_time']}"))
+    rated = log["positive_from"] is not None
+    if log["merged_events"]:
+        rule = "the newest rating stands" if rated else "counts sum"
+        facts.append(("Merged", f"{log['merged_events']:,} repeats of a pair; {rule}"))
+    pairs = f"{log['positive_pairs']:,} positive"
+    if rated:
+        pairs += f", rated {log['positive_from']:g} or more"
+    if others := log["pairs"] - log["positive_pairs"]:
+        why = "rated lower" if rated else "with a net count of 0 or less"
+        pairs += f"; {others:,} {why}, which count only as seen"
+    return [*facts, ("Pairs", pairs)]
+
+
+def model_facts(summary: dict[str, Any]) -> Facts:
+    settings = (f"{name}={value:.4g}" for name, value in summary["settings"].items())
+    facts = [
+        ("Model", f"{summary['model']}: {', '.join(settings)}; seed {summary['seed']}"),
+        *(("Note", note) for note in summary["notes"]),
+    ]
+    if (holdout := summary["holdout"]) is None:
+        return [*facts, ("Holdout", "no figures: too few users had new items held out")]
+    users = (
+        f"{holdout['users']:,} users that nothing was trained on, in {_SPLITS[holdout['split']]}"
+    )
+    facts.append(("Holdout", users + "; too few to trust" * (holdout["users"] < _FEW_USERS)))
+    width = max(map(len, holdout["models"]))
+    for name, figures in holdout["models"].items():
+        shown = (m for m in figures if m.startswith(("recall", "ndcg", "hit_rate", "coverage")))
+        text = "  ".join(f"{metric} {figures[metric]:.4f}" for metric in shown)
+        facts.append(("Holdout", f"{name:<{width}}  {text}"))
+    return facts
+
+
+def split_facts(split: dict[str, Any]) -> Facts:
+    method = {
+        "given": "the test file",
+        "time": f"events from {split.get('from')} on",
+        "random": "a random fifth of each user's items",
+    }[split["method"]]
+    return [
+        ("Test", f"{method}: {split['pairs']:,} pairs of {split['users']:,} users"),
+        *(("Left out", f"{count:,} test pairs: {why}") for why, count in split["left_out"].items()),
+    ]

@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+LogPath = Annotated[Path, Argument(metavar="LOG", help="CSV, TSV, Parquet, JSON Lines or xlsx.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from kinrec fit.")]
+Length = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Threads = Annotated[int | None, Option(metavar="N", help="By default, every core allowed.")]
+Exclude = Annotated[list[str] | None, Option(metavar="ITEM", help="An item to leave out.")]
+Only = Annotated[list[str] | None, Option(metavar="ITEM", help="An item to choose among.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="One of the model's settings.")
+]
+OutputFormat = Annotated[
+    Format | None, Option("--format", help="By default, a table on a terminal and CSV in a pipe.")
+]
+OutputPath = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .jsonl file.")
+]
+
+# The keywords of `kinrec.read`: their type, placeholder and help.
+_READING: dict[str, tuple[Any, str, str]] = {
+    "user_column": (str, "COLUMN", "A name, or a position from 1."),
+    "item_column": (str, "COLUMN", "A name, or a position from 1."),
+    "time_column": (str, "COLUMN", "A name, a position, or none."),
+    "value_column": (str, "COLUMN", "Counts or ratings: a name, a position, or none."),
+    "title_column": (str, "COLUMN", "A name, a position, or none."),
+    "order_column": (str, "COLUMN", "A name, a position, or none."),
+    "event_column": (str, "COLUMN", "A name, a position, or none."),
+    "value_kind": (str, "count|rating", "What the values are."),
+    "positive_from": (float, "RATING", "The lowest positive rating; by default the midpoint."),
+    "min_count": (int, "N", "Keep users and items with at least N events."),
+    "time_format": (str, "FORMAT", "day-first, month-first, s, ms, or a pattern like %d/%m/%Y."),
+    "layout": (str, "table|adjacency", "How a text file is laid out."),
+    "encoding": (str, "NAME", "A text file's encoding, such as cp1251."),
+    "decimal": (str, "MARK", "The values' decimal mark."),
+    "sheet": (str, "SHEET", "A workbook's sheet, by name or position."),
+}
+
+
+def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reader's flags, and hand it those that were used as `reading`."""
+
+    @functools.wraps(command)
+    def gathered(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _READING}
+        reading = {name: value for name, value in flags.items() if value is not None}
+        command(**arguments, reading=reading)
+
+    own = [
+        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
+    ]
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                kind | None, Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
+            ],
+        )
+        for name, (kind, metavar, text) in _READING.items()
+    ]
+    vars(gathered)["__signature__"] = inspect.Signature(own + added)
+    gathered.__annotations__ = {each.name: each.annotation for each in own + added}
+    return gathered

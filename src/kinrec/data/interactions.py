@@ -1,0 +1,176 @@
+"""A log's events merged into one entry for each user-item pair."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinrec.data.log import Log
+from kinrec.kernels.rows import Histories, offsets_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A net count this small beside what was summed is rounding error: 0.1 + 0.2 - 0.3.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """The pairs of a log.
+
+    Attributes:
+        log: The events that were merged.
+        histories: Each user's pairs.
+        event_pairs: For each event, its pair's position in `histories`.
+        first_ages: For each pair, the share of events that came after its first; None without
+            times, or where all are the same.
+        positive_from: The lowest positive rating, where values are ratings.
+    """
+
+    log: Log
+    histories: Histories
+    event_pairs: np.ndarray
+    first_ages: np.ndarray | None
+    positive_from: float | None
+
+    @property
+    def num_users(self) -> int:
+        return len(self.log.user_ids)
+
+    @property
+    def num_items(self) -> int:
+        return len(self.log.item_ids)
+
+    @cached_property
+    def positive(self) -> np.ndarray:
+        return self.histories.strengths > 0
+
+    @cached_property
+    def num_positives(self) -> int:
+        return int(np.count_nonzero(self.positive))
+
+    @cached_property
+    def item_degrees(self) -> np.ndarray:
+        return self.item_sums(self.positive)
+
+    def item_sums(self, weights: np.ndarray) -> np.ndarray:
+        """For each item, the sum of a weight over its positive pairs."""
+        sums = np.bincount(self.histories.items, weights * self.positive, self.num_items)
+        return sums.astype(np.float32)
+
+    def recent_popularity(self, window: float) -> np.ndarray:
+        """Item degrees, with each pair fading by a factor e over this share of the log's events."""
+        if self.first_ages is None:
+            return self.item_degrees
+        return self.item_sums(np.exp(-self.first_ages / window))
+
+    def matrix(self, weights: np.ndarray | None = None) -> csr_array:
+        """The users x items matrix of positive pairs, holding ones or a weight for each pair."""
+        from scipy.sparse import csr_array
+
+        data = (self.positive if weights is None else weights * self.positive).astype(np.float32)
+        matrix = csr_array(
+            (data, self.histories.items.astype(np.int32), self.histories.offsets.copy()),
+            shape=(self.num_users, self.num_items),
+        )
+        matrix.eliminate_zeros()
+        return matrix
+
+
+def merge(log: Log) -> Interactions:
+    """Merge repeats: counts sum, and of several ratings the newest stands."""
+    num_items = len(log.item_ids)
+    keys, event_pairs = np.unique(
+        log.users.astype(np.int64) * num_items + log.items, return_inverse=True
+    )
+    users, items = np.divmod(keys, max(num_items, 1))
+    offsets = offsets_of(np.bincount(users, minlength=len(log.user_ids)))
+    event_ages = _event_ages(log)
+
+    positive_from = None
+    if log.values is not None and log.value_kind == "rating":
+        positive_from = rating_threshold(log)
+        ratings = _newest_ratings(log.values, event_ages, event_pairs, len(keys))
+        strengths = _rating_strengths(ratings, positive_from)
+    else:
+        strengths = _count_strengths(log.values, event_pairs)
+    if strengths.any():
+        strengths /= strengths[strengths > 0].mean()
+
+    ages = recencies = np.zeros(len(keys), np.float32)
+    first_ages = None
+    if event_ages is not None:
+        ages, first_ages = np.ones(len(keys), np.float32), np.zeros(len(keys), np.float32)
+        np.minimum.at(ages, event_pairs, event_ages)
+        np.maximum.at(first_ages, event_pairs, event_ages)
+        recencies = _recencies(users, ages, offsets)
+    histories = Histories(
+        offsets, items.astype(np.uint32), strengths.astype(np.float32), ages, recencies
+    )
+    return Interactions(log, histories, event_pairs, first_ages, positive_from)
+
+
+def rating_threshold(log: Log) -> float | None:
+    """The lowest positive rating: the log's own setting, or the midpoint of its scale."""
+    if log.values is None or log.value_kind != "rating":
+        return None
+    if log.positive_from is not None:
+        return log.positive_from
+    ratings = log.values[~np.isnan(log.values)]
+    return float(ratings.min() + ratings.max()) / 2 if len(ratings) else None
+
+
+def known_times(log: Log) -> np.ndarray | None:
+    """Event times with a missing one before all others; None where they put nothing in order."""
+    if log.times is None:
+        return None
+    missing = np.isnan(log.times)
+    if missing.all() or np.nanmin(log.times) == np.nanmax(log.times):
+        return None
+    return np.where(missing, -np.inf, log.times)
+
+
+def _event_ages(log: Log) -> np.ndarray | None:
+    times = known_times(log)
+    if times is None:
+        return None
+    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+    return (1 - np.cumsum(counts) / len(times)).astype(np.float32)[moments]
+
+
+def _count_strengths(counts: np.ndarray | None, event_pairs: np.ndarray) -> np.ndarray:
+    if counts is None:
+        return np.log1p(np.bincount(event_pairs))
+    counts = np.nan_to_num(counts, nan=1.0)
+    net = np.bincount(event_pairs, counts)
+    positive = net > _ROUNDING * np.bincount(event_pairs, np.abs(counts))
+    return np.log1p(np.where(positive, net, 0))
+
+
+def _newest_ratings(
+    ratings: np.ndarray, event_ages: np.ndarray | None, event_pairs: np.ndarray, num_pairs: int
+) -> np.ndarray:
+    rated = np.flatnonzero(~np.isnan(ratings))
+    if event_ages is not None:
+        rated = rated[np.argsort(-event_ages[rated], kind="stable")]
+    newest = np.full(num_pairs, -1)
+    np.maximum.at(newest, event_pairs[rated], np.arange(len(rated)))
+    return np.append(ratings[rated], np.nan)[newest]
+
+
+def _rating_strengths(ratings: np.ndarray, positive_from: float | None) -> np.ndarray:
+    """1 at the threshold and 3 at the top of the scale; an event without a rating gets 1."""
+    if positive_from is None:
+        return np.ones(len(ratings))
+    excess = np.nan_to_num(ratings - positive_from)
+    return np.where(excess >= 0, 1 + 2 * excess / (excess.max(initial=0) or 1), 0)
+
+
+def _recencies(users: np.ndarray, ages: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    # Ages are not negative, so their bits sort as they do.
+    _, visits = np.unique(users << 32 | ages.view(np.int32), return_inverse=True)
+    return (visits - np.minimum.reduceat(visits, offsets[:-1])[users]).astype(np.float32)

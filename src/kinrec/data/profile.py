@@ -1,0 +1,33 @@
+"""What a log holds, and what was merged or left out on the way."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from kinrec.data.interactions import Interactions
+
+
+def profile(interactions: Interactions) -> dict[str, Any]:
+    """Plain values that JSON can hold."""
+    log, num_pairs = interactions.log, len(interactions.positive)
+    times = None if log.times is None or np.isnan(log.times).all() else log.times
+    return asdict(log.reading) | {
+        "notes": list(log.reading.notes),
+        "events": len(log),
+        "users": interactions.num_users,
+        "items": interactions.num_items,
+        "pairs": num_pairs,
+        "merged_events": len(log) - num_pairs,
+        "positive_pairs": interactions.num_positives,
+        "value_kind": log.value_kind,
+        "positive_from": interactions.positive_from,
+        "first_time": None if times is None else format_time(np.nanmin(times)),
+        "last_time": None if times is None else format_time(np.nanmax(times)),
+    }
+
+
+def format_time(seconds: float) -> str:
+    return str(np.datetime64(int(seconds), "s")).replace("T", " ")

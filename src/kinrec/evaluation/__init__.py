@@ -1,0 +1,1 @@
+"""Metrics, and the holdouts that models tune and check themselves on."""

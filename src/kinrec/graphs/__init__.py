@@ -1,0 +1,1 @@
+"""Graphs and factorisations built from a log's pairs."""

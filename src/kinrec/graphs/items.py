@@ -1,0 +1,109 @@
+"""The item graph: which items are taken by the same users."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinrec.data.interactions import Interactions
+from kinrec.kernels.channels import Donors
+from kinrec.kernels.graph import ItemGraph, strongest_neighbours
+from kinrec.kernels.rows import Rows, offsets_of
+from kinrec.runtime.memory import require_memory
+from kinrec.runtime.progress import stage
+from kinrec.runtime.threads import map_blocks, row_blocks
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A user links all pairs of their items, so the work for one grows with the square of this.
+MAX_ITEMS_OF_USER = 2000
+# A request visits the users of each item in its history, so a hub item lends only this many.
+MAX_DONORS_OF_ITEM = 400
+_BLOCK_ITEMS = 256
+
+
+def item_graph(
+    interactions: Interactions,
+    max_neighbours: int,
+    exponents: tuple[float, float, float],
+    seed: int,
+    shrinkage: float = 0.0,
+) -> ItemGraph:
+    """The largest entries in each row of D_i^-a R' D_u^-b R D_i^-c, without the diagonal.
+
+    Args:
+        exponents: (a, b, c).
+        shrinkage: Added to item degrees, which weakens the edges of rare items.
+    """
+    num_items = interactions.num_items
+    max_neighbours = min(max_neighbours, num_items)
+    matrix = _sample_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
+    items_of, users_of = _rows(matrix), _rows(matrix.T.tocsr())
+    user_degrees = np.maximum(np.diff(items_of.offsets), 1).astype(np.float32)
+    item_degrees = np.maximum(interactions.item_degrees, 1) + np.float32(shrinkage)
+    require_memory(
+        24 * np.minimum(matrix.T @ user_degrees, max_neighbours).sum(dtype=float),
+        f"A graph of {num_items:,} items with {max_neighbours:,} neighbours each",
+        "Lower the setting neighbours, or leave out rare items with --min-count.",
+    )
+    row_exponent, user_exponent, column_exponent = map(np.float32, exponents)
+    scales = (
+        user_degrees**-user_exponent,
+        item_degrees**-row_exponent,
+        item_degrees**-column_exponent,
+    )
+    local = threading.local()
+
+    def build(items: slice) -> ItemGraph:
+        if not hasattr(local, "scratch"):
+            local.scratch = (
+                np.zeros((num_items, 2), np.float32),
+                np.empty(num_items + 1, np.uint32),
+                np.empty(num_items + 1, np.int64),
+            )
+        num_rows = items.stop - items.start
+        edges = (np.empty(num_rows * max_neighbours, dtype) for dtype in ("u4", "f4", "f4"))
+        block = ItemGraph(np.zeros(num_rows + 1, np.int64), *edges)
+        sums, touched, keys = local.scratch
+        strongest_neighbours(
+            items.start, users_of, items_of, *scales, sums, touched, keys, block, max_neighbours
+        )
+        return ItemGraph(block.offsets, *(edge[: block.offsets[-1]].copy() for edge in block[1:]))
+
+    blocks = []
+    with stage("Building the item graph", num_items) as advance:
+        for block in map_blocks(build, row_blocks(num_items, _BLOCK_ITEMS)):
+            blocks.append(block)
+            advance(len(block.offsets) - 1)
+    offsets, *edges = zip(*blocks, strict=True)
+    lengths = np.concatenate([np.diff(block_offsets) for block_offsets in offsets])
+    return ItemGraph(offsets_of(lengths), *(np.concatenate(parts) for parts in edges))
+
+
+def donors(interactions: Interactions, seed: int) -> Donors:
+    matrix = _sample_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
+    users_of = _sample_rows(matrix.T.tocsr(), MAX_DONORS_OF_ITEM, seed, shared=True)
+    return Donors(_rows(users_of), _rows(matrix))
+
+
+def _rows(matrix: csr_array) -> Rows:
+    return Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32))
+
+
+def _sample_rows(matrix: csr_array, limit: int, seed: int, shared: bool = False) -> csr_array:
+    """Cut longer rows to a random `limit` entries, in place.
+
+    With `shared`, all rows prefer the same columns, so overlaps between those columns stay whole.
+    """
+    rng = np.random.default_rng(seed)
+    priorities = rng.random(matrix.shape[1])
+    for row in np.flatnonzero(np.diff(matrix.indptr) > limit):
+        entries = slice(*matrix.indptr[row : row + 2])
+        columns = matrix.indices[entries]
+        draws = priorities[columns] if shared else rng.random(len(columns))
+        matrix.data[entries][np.argpartition(draws, limit)[limit:]] = 0
+    matrix.eliminate_zeros()
+    return matrix

@@ -1,0 +1,142 @@
+"""Choosing the few hundred items that the filter bank scores for one history."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kinrec.kernels.graph import ItemGraph, spread
+from kinrec.kernels.jit import step
+from kinrec.kernels.ranking import is_allowed
+from kinrec.kernels.rows import Histories
+from kinrec.kernels.select import item_of, keep_largest, pack, score_of
+
+# The second hop leaves from this many items, each along this many of its strongest edges.
+HOP_SOURCES = 64
+HOP_EDGES = 32
+_SECOND_HOP_WEIGHT = 0.5
+
+
+class Prior(NamedTuple):
+    """What makes an item a candidate apart from the graph: it scores graph * boost + floor.
+
+    Attributes:
+        order: The catalogue by falling floor.
+    """
+
+    boosts: np.ndarray
+    floors: np.ndarray
+    order: np.ndarray
+
+
+class Reach(NamedTuple):
+    """Scratch space with room for the whole catalogue, of which a request touches little.
+
+    Attributes:
+        first, second: x S and x S^2 for each item; all zeros between histories.
+        touched: The items at which they may not be zero.
+        keys: Packed scores.
+    """
+
+    first: np.ndarray
+    second: np.ndarray
+    touched: np.ndarray
+    keys: np.ndarray
+
+
+@step
+def _second_hop(graph: ItemGraph, reach: Reach, num_touched: int) -> int:
+    first, second, touched, keys = reach
+    for position in range(num_touched):
+        keys[position] = pack(first[touched[position]], touched[position])
+    for key in keys[: keep_largest(keys, num_touched, HOP_SOURCES)]:
+        source, signal = item_of(key), score_of(key)
+        start = graph.offsets[source]
+        stop = min(start + HOP_EDGES, graph.offsets[source + 1])
+        for edge in range(np.uint64(start), np.uint64(stop)):
+            item = graph.neighbours[edge]
+            touched[np.uint64(num_touched)] = item
+            num_touched += first[item] + second[item] == 0
+            second[item] += signal * graph.weights[edge]
+    return num_touched
+
+
+@step
+def _touch_popular(
+    order: np.ndarray, allowed: np.ndarray, usual: int, wanted: int, reach: Reach, num_touched: int
+) -> int:
+    """Touch the `usual` most popular unseen items, and the `wanted` most popular allowed ones."""
+    num_unseen = num_allowed = 0
+    for item in order:
+        if num_unseen >= usual and num_allowed >= wanted:
+            break
+        if reach.first[item] >= 0:
+            eligible = is_allowed(allowed, item)
+            if eligible or num_unseen < usual:
+                reach.touched[np.uint64(num_touched)] = item
+                num_touched += reach.first[item] + reach.second[item] == 0
+            num_unseen += 1
+            num_allowed += eligible
+    return num_touched
+
+
+@step
+def choose_candidates(
+    graph: ItemGraph,
+    prior: Prior,
+    histories: Histories,
+    row: int,
+    allowed: np.ndarray,
+    usual: int,
+    wanted: int,
+    reach: Reach,
+    candidates: np.ndarray,
+    hops: np.ndarray,
+) -> tuple[int, int]:
+    """Write one history's candidates, and their x S and x S^2 into `hops[0]` and `hops[1]`.
+
+    The `usual` best unseen items come first, whatever the rules, so that an item's score never
+    depends on the request. More follow until `wanted` of them all are allowed.
+
+    Returns:
+        The number of usual candidates, and of all.
+    """
+    first, second, touched, keys = reach
+    seen = histories.items[histories.offsets[row] : histories.offsets[row + 1]]
+    num_touched = _second_hop(graph, reach, spread(graph, histories, row, first, touched))
+    for item in seen:
+        first[item], second[item] = -1, 0
+    num_touched = _touch_popular(prior.order, allowed, usual, wanted, reach, num_touched)
+
+    top_first = top_second = np.float32(1e-20)
+    for item in touched[:num_touched]:
+        top_first = first[item] if first[item] > top_first else top_first
+        top_second = second[item] if second[item] > top_second else top_second
+    first_scale, second_scale = (
+        np.float32(1 / top_first),
+        np.float32(_SECOND_HOP_WEIGHT / top_second),
+    )
+    size = 0
+    for item in touched[:num_touched]:
+        score = first[item] * first_scale + second[item] * second_scale
+        keys[np.uint64(size)] = pack(score * prior.boosts[item] + prior.floors[item], item)
+        size += first[item] >= 0
+
+    count = num_usual = keep_largest(keys, size, usual)
+    for key in keys[:num_usual]:
+        wanted -= is_allowed(allowed, item_of(key))
+    if wanted > 0:
+        for key in keys[num_usual:size]:
+            keys[count] = key
+            count += is_allowed(allowed, item_of(key))
+        count = num_usual + keep_largest(keys[num_usual:], count - num_usual, wanted)
+    for position in range(count):
+        item = candidates[position] = item_of(keys[position])
+        hops[0, position], hops[1, position] = first[item], second[item]
+
+    for item in touched[:num_touched]:
+        first[item] = second[item] = 0
+    for item in seen:
+        first[item] = 0
+    return num_usual, count

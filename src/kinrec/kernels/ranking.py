@@ -1,0 +1,105 @@
+"""From scores to each user's list."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kinrec.kernels.jit import Index, kernel, step
+from kinrec.kernels.rows import Histories
+from kinrec.kernels.select import item_of, keep_largest, pack, score_of, sort_descending
+
+SCAN_CHUNK = 64
+_LOWEST = np.finfo(np.float32).min
+
+
+@step
+def is_allowed(allowed: np.ndarray, item: Index) -> bool:
+    """`allowed` has a flag for each item, or is empty where no rule applies."""
+    return len(allowed) == 0 or allowed[item]
+
+
+@step
+def _best_keys(
+    scores: np.ndarray,
+    columns: np.ndarray,
+    row: int,
+    allowed: np.ndarray,
+    taken: np.ndarray,
+    k: int,
+    keys: np.ndarray,
+) -> int:
+    size, floor = 0, _LOWEST
+    for start in range(0, scores.shape[1], SCAN_CHUNK):
+        chunk = scores[row, start : start + SCAN_CHUNK]
+        contenders = 0
+        for position in range(len(chunk)):
+            contenders += chunk[position] >= floor
+        if contenders == 0:
+            continue
+        for position in range(len(chunk)):
+            if chunk[position] >= floor:
+                item = columns[row, start + position] if len(columns) else start + position
+                if is_allowed(allowed, item) and not taken[item]:
+                    keys[size] = pack(chunk[position], item)
+                    size += 1
+        if size >= 2 * k:
+            size = keep_largest(keys, size, k)
+            floor = score_of(keys[0])
+            for position in range(k):
+                floor = min(floor, score_of(keys[position]))
+    size = keep_largest(keys, size, k)
+    sort_descending(keys, size)
+    return size
+
+
+@kernel
+def top_k(
+    scores: np.ndarray,
+    columns: np.ndarray,
+    histories: Histories,
+    allowed: np.ndarray,
+    popular_items: np.ndarray,
+    popular_scores: np.ndarray,
+    taken: np.ndarray,
+    keys: np.ndarray,
+    top_items: np.ndarray,
+    top_scores: np.ndarray,
+    num_personal: np.ndarray,
+) -> None:
+    """Write each row's best unseen, allowed items, then popular ones, then -1.
+
+    Args:
+        scores: (rows, columns), with minus infinity for no score. A row whose history has no
+            positive is ignored.
+        columns: The item of each score; with no rows, a column's index is its item.
+        popular_items, popular_scores: The whole catalogue, most popular first.
+        taken: A flag for each item, all false, and left so.
+        keys: Scratch space for 2 k + SCAN_CHUNK keys.
+        top_items, top_scores: (rows, k) results.
+        num_personal: For each row, how many of its items come from `scores`.
+    """
+    k = top_items.shape[1]
+    for row in range(len(top_items)):
+        start, stop = histories.offsets[row], histories.offsets[row + 1]
+        has_positive = False
+        for entry in range(start, stop):
+            taken[histories.items[entry]] = True
+            has_positive |= histories.strengths[entry] > 0
+        size = _best_keys(scores, columns, row, allowed, taken, k, keys) if has_positive else 0
+        num_personal[row] = size
+        for rank in range(size):
+            top_items[row, rank], top_scores[row, rank] = item_of(keys[rank]), score_of(keys[rank])
+            taken[top_items[row, rank]] = True
+        for position in range(len(popular_items)):
+            if size == k:
+                break
+            item = popular_items[position]
+            if is_allowed(allowed, item) and not taken[item]:
+                top_items[row, size], top_scores[row, size] = item, popular_scores[position]
+                size += 1
+        for rank in range(size, k):
+            top_items[row, rank], top_scores[row, rank] = -1, 0
+        for rank in range(num_personal[row]):
+            taken[top_items[row, rank]] = False
+        for entry in range(start, stop):
+            taken[histories.items[entry]] = False

@@ -1,0 +1,71 @@
+"""The sparse rows that kernels read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Histories(NamedTuple):
+    """A row of seen items for each user, as compressed sparse rows.
+
+    Attributes:
+        offsets: Row r is entries `offsets[r]` to `offsets[r + 1]` (int64).
+        items: Item indices, ascending within a row (uint32).
+        strengths: 0 for a pair that is seen but no positive. Otherwise how strong the count or
+            rating is, scaled so that the log's mean is 1 (float32).
+        ages: The share of the log's events that came after the pair's last; 0 without times.
+        recencies: How many of the user's distinct times came after it; 0 without times.
+    """
+
+    offsets: np.ndarray
+    items: np.ndarray
+    strengths: np.ndarray
+    ages: np.ndarray
+    recencies: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> Histories:
+        """Histories whose items are all ordinary positives, taken just now."""
+        offsets, items = [0], []
+        for row in rows:
+            items += sorted(set(row))
+            offsets.append(len(items))
+        now = np.zeros(len(items), np.float32)
+        return cls(np.array(offsets, np.int64), np.array(items, np.uint32), now + 1, now, now)
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def entry_rows(self) -> np.ndarray:
+        return np.repeat(np.arange(self.num_rows), np.diff(self.offsets))
+
+    def take(self, rows: np.ndarray) -> Histories:
+        """A copy of these rows. Row -1 stands for an empty history."""
+        if len(rows) == 1 and rows[0] >= 0:  # The common request, without index arithmetic.
+            start, stop = self.offsets[rows[0] : rows[0] + 2].tolist()
+            offsets = np.array([0, stop - start], np.int64)
+            return Histories(offsets, *(column[start:stop].copy() for column in self[1:]))
+        starts = self.offsets[rows]
+        lengths = np.where(rows >= 0, self.offsets[rows + 1] - starts, 0)
+        offsets = offsets_of(lengths)
+        entries = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        return Histories(offsets, *(column[entries] for column in self[1:]))
+
+
+class Rows(NamedTuple):
+    """A binary sparse matrix: row r is `entries[offsets[r] : offsets[r + 1]]` (int64, uint32)."""
+
+    offsets: np.ndarray
+    entries: np.ndarray
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each row starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets

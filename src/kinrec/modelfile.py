@@ -1,0 +1,147 @@
+"""The model file: a JSON header and raw arrays. docs/model-file.md gives the layout."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinrec.data.ids import Ids, Texts
+from kinrec.errors import KinrecError
+from kinrec.kernels.als import Factors, Weighting
+from kinrec.kernels.candidates import Prior
+from kinrec.kernels.channels import Bank, Donors
+from kinrec.kernels.graph import ItemGraph
+from kinrec.kernels.rows import Histories, Rows
+from kinrec.runtime.files import replace_atomically
+from kinrec.scoring.filterbank import FilterBankScorer, Readout
+from kinrec.scoring.ranking import Popularity, Ranker
+from kinrec.scoring.simple import DenseScorer, FactorScorer, NeighbourScorer, NoScorer
+
+FORMAT_VERSION = 1
+MAGIC = b"\x89KINREC\n"
+
+# Magic, format version, CRC-32 of all that follows, header length, file length.
+_PREAMBLE = struct.Struct("<8sIIQQ")
+_ALIGNMENT = 64
+
+# The only types that a file can name. These names and the types' field names are the format.
+_TYPES: dict[str, type] = {
+    "texts": Texts,
+    "ids": Ids,
+    "histories": Histories,
+    "rows": Rows,
+    "popularity": Popularity,
+    "ranker": Ranker,
+    "weighting": Weighting,
+    "factors": Factors,
+    "item_graph": ItemGraph,
+    "prior": Prior,
+    "donors": Donors,
+    "bank": Bank,
+    "readout": Readout,
+    "filterbank_scorer": FilterBankScorer,
+    "factor_scorer": FactorScorer,
+    "dense_scorer": DenseScorer,
+    "neighbour_scorer": NeighbourScorer,
+    "no_scorer": NoScorer,
+}
+_NAMES = {kind: name for name, kind in _TYPES.items()}
+
+
+def is_model_file(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return path.is_file() and file.read(len(MAGIC)) == MAGIC
+    except OSError:
+        return False
+
+
+def write(path: Path, summary: dict[str, Any], parts: dict[str, Any]) -> None:
+    arrays: list[np.ndarray] = []
+    tree = {name: _encode(part, arrays) for name, part in parts.items()}
+    layouts = [{"dtype": array.dtype.str, "shape": array.shape} for array in arrays]
+    header = json.dumps({"summary": summary, "parts": tree, "arrays": layouts}).encode()
+    with replace_atomically(path) as file:
+        file.seek(_PREAMBLE.size)
+        checksum = 0
+        chunks = [memoryview(header), *(array.reshape(-1).view(np.uint8).data for array in arrays)]
+        for chunk in chunks:
+            padding = bytes(-(file.tell() + len(chunk)) % _ALIGNMENT)
+            checksum = zlib.crc32(padding, zlib.crc32(chunk, checksum))
+            file.writelines([chunk, padding])
+        length = file.tell()
+        file.seek(0)
+        file.write(_PREAMBLE.pack(MAGIC, FORMAT_VERSION, checksum, len(header), length))
+
+
+def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The summary and parts that were written, with their arrays memory-mapped."""
+    try:
+        with path.open("rb") as file:
+            preamble = file.read(_PREAMBLE.size)
+            if not preamble or not MAGIC.startswith(preamble[: len(MAGIC)]):
+                cause = "not a kinrec model file" if preamble else "empty"
+                raise KinrecError(f"{path} is {cause}. Make a model with kinrec fit.")
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except OSError as error:
+        raise KinrecError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+
+    remedy = "Copy it again, or fit the model again."
+    if len(content) < _PREAMBLE.size:
+        raise KinrecError(f"{path} is cut short. {remedy}")
+    _, version, checksum, header_length, length = _PREAMBLE.unpack(preamble)
+    if version > FORMAT_VERSION:
+        raise KinrecError(
+            f"{path} has format {version}, from a later kinrec; this one reads up to format"
+            f" {FORMAT_VERSION}. Upgrade kinrec."
+        )
+    if len(content) < length:
+        raise KinrecError(f"{path} is cut short, at {len(content):,} of {length:,} bytes. {remedy}")
+    # Kernels trust the indices in these arrays, so damage must be found before they run.
+    if zlib.crc32(content[_PREAMBLE.size :]) != checksum:
+        raise KinrecError(f"{path} is damaged: its checksum does not match. {remedy}")
+    try:
+        header_end = _PREAMBLE.size + header_length
+        header = json.loads(bytes(content[_PREAMBLE.size : header_end]))
+        arrays = list(_map_arrays(content, header_end, header["arrays"]))
+        parts = {name: _decode(part, arrays) for name, part in header["parts"].items()}
+        return header["summary"], parts
+    except (ValueError, LookupError, TypeError) as error:
+        raise KinrecError(f"{path} is damaged: its header is not valid. {remedy}") from error
+
+
+def _map_arrays(content: memoryview, start: int, layouts: list[Any]) -> Iterator[np.ndarray]:
+    for layout in layouts:
+        start += -start % _ALIGNMENT
+        count = int(np.prod(layout["shape"]))
+        array = np.frombuffer(content, layout["dtype"], count, start).reshape(layout["shape"])
+        start += array.nbytes
+        yield array
+
+
+def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays.append(np.ascontiguousarray(value))
+        return {"array": len(arrays) - 1}
+    if value is None or isinstance(value, int | float):
+        return value
+    names = [each.name for each in fields(value)] if is_dataclass(value) else value._fields
+    members = {name: _encode(getattr(value, name), arrays) for name in names}
+    return {"type": _NAMES[type(value)], "fields": members}
+
+
+def _decode(node: Any, arrays: list[np.ndarray]) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if "array" in node:
+        return arrays[node["array"]]
+    members = {name: _decode(member, arrays) for name, member in node["fields"].items()}
+    return _TYPES[node["type"]](**members)

@@ -1,0 +1,25 @@
+"""Models: frozen settings, and a `fit` that turns a log into a recommender."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from kinrec.errors import KinrecError
+from kinrec.models.base import Model
+from kinrec.models.classical import ALS, EASE, ItemKNN, Popular
+from kinrec.models.filterbank import FilterBank
+
+__all__ = ["ALS", "EASE", "MODELS", "FilterBank", "ItemKNN", "Model", "Popular", "as_model"]
+
+MODELS: dict[str, type[Model]] = {
+    model.name: model for model in (FilterBank, ALS, EASE, ItemKNN, Popular)
+}
+
+
+def as_model(model: Model | str, settings: Mapping[str, str] | None = None) -> Model:
+    """A model as it is, or the one of this name, with settings given as text."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str) or model.lower() not in MODELS:
+        raise KinrecError(f"There is no model {model!r}. Choose from {', '.join(MODELS)}.")
+    return MODELS[model.lower()].from_text(settings or {})

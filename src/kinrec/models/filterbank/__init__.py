@@ -1,0 +1,5 @@
+"""The default model."""
+
+from kinrec.models.filterbank.model import FilterBank
+
+__all__ = ["FilterBank"]

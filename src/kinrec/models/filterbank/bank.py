@@ -1,0 +1,125 @@
+"""Building the filter bank from a log's pairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinrec.data.interactions import Interactions
+from kinrec.graphs.factors import (
+    Factorisation,
+    as_bytes,
+    random_vectors,
+    usual_confidence,
+    usual_regularisation,
+)
+from kinrec.graphs.items import donors, item_graph
+from kinrec.kernels import channels
+from kinrec.kernels.als import Factors
+from kinrec.kernels.candidates import Prior
+from kinrec.kernels.channels import Bank
+from kinrec.kernels.graph import ItemGraph, neighbourhood_profiles
+from kinrec.scoring.filterbank import num_features
+
+# S = D_i^-0.5 R' D_u^-0.5 R D_i^-0.3.
+_EXPONENTS = 0.5, 0.5, 0.3
+_RECENT_WIDTH = 64
+_RECENT_SWEEPS = 6
+# Shares of the log's events over which popularity fades by a factor e.
+_WINDOWS = 0.3, 0.1, 0.02
+
+# The channels of each kind of log, with the weight that the logarithm of each starts from.
+_ALWAYS = {
+    channels.ONE_HOP: 0.4,
+    channels.TWO_HOPS: 0.1,
+    channels.SQUARES: 0.0,
+    channels.WALK: 0.0,
+    channels.BALANCED_WALK: 0.0,
+    channels.COPYING: 0.2,
+    channels.FACTORS: 0.6,
+}
+_WITH_VALUES = {channels.STRENGTH: 0.1, channels.DISLIKE: 0.0}
+_WITH_TIMES = {channels.LAST_VISITS: 0.1, channels.LATE_EVENTS: 0.0, channels.RECENT_FACTORS: 0.3}
+_RECENT_POPULARITY_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the banks of one fit share, so that one readout serves them all."""
+
+    has_values: bool
+    has_times: bool
+    neighbours: int
+    candidates: int
+
+    @property
+    def channel_weights(self) -> dict[int, float]:
+        values = _WITH_VALUES if self.has_values else {}
+        return _ALWAYS | values | (_WITH_TIMES if self.has_times else {})
+
+    def fixed_weights(self, bank: Bank) -> np.ndarray:
+        """A weight for each feature: where the readout starts, and stays without examples."""
+        weights = np.zeros(num_features(bank), np.float32)
+        weights[: len(bank.channels)] = list(self.channel_weights.values())
+        if self.has_times:
+            weights[-1] = _RECENT_POPULARITY_WEIGHT
+        return weights
+
+    def build(self, interactions: Interactions, factors: Factors, seed: int) -> Bank:
+        graph = item_graph(interactions, self.neighbours, _EXPONENTS, seed)
+        return Bank(
+            graph,
+            self._prior(interactions),
+            donors(interactions, seed),
+            as_bytes(factors),
+            self._recent_factors(interactions, factors, seed),
+            self._item_features(interactions, graph, factors),
+            np.array(list(self.channel_weights), np.int32),
+            self.candidates,
+        )
+
+    def with_factors(self, bank: Bank, interactions: Interactions, factors: Factors) -> Bank:
+        features = self._item_features(interactions, bank.graph, factors)
+        return bank._replace(factors=as_bytes(factors), item_features=features)
+
+    def _prior(self, interactions: Interactions) -> Prior:
+        degrees = interactions.item_degrees
+        if self.has_times:  # Rising items become candidates even without an edge.
+            slow, fast = (interactions.recent_popularity(window) for window in _WINDOWS[1:])
+            boosts = ((slow + 0.05) * (fast + 0.05)) ** 0.25
+            floors = 0.05 * boosts
+        else:
+            boosts, floors = np.ones_like(degrees), 1e-6 * degrees / max(degrees.max(), 1)
+        return Prior(boosts, floors, np.argsort(-floors, kind="stable").astype(np.uint32))
+
+    def _recent_factors(self, interactions: Interactions, factors: Factors, seed: int) -> Factors:
+        if not self.has_times:
+            return factors._replace(vectors=np.empty((0, 0), np.int8))
+        confidence = 2 * usual_confidence(interactions)
+        regularisation = usual_regularisation(interactions, confidence) / 2
+        start = random_vectors(interactions, _RECENT_WIDTH, seed)
+        factorisation = Factorisation(interactions, start, confidence, channels.FADING)
+        factorisation.sweep(_RECENT_SWEEPS, regularisation)
+        return as_bytes(factorisation.factors(regularisation))
+
+    def _item_features(
+        self, interactions: Interactions, graph: ItemGraph, factors: Factors
+    ) -> np.ndarray:
+        histories, degrees = interactions.histories, interactions.item_degrees
+        log_degrees = np.log1p(degrees)
+        neighbourhoods = np.empty((len(degrees), 5), np.float32)
+        neighbourhood_profiles(graph, log_degrees, neighbourhoods)
+        user_shares = interactions.item_sums(1 / np.diff(histories.offsets)[histories.entry_rows])
+        columns = [
+            log_degrees,
+            neighbourhoods,
+            np.log(np.einsum("ij,ij->i", factors.vectors, factors.vectors) + 1e-8) / 2,
+            np.log(user_shares / np.maximum(degrees, 1) + 1e-3),
+        ]
+        if self.has_values:
+            times_seen = np.bincount(histories.items, minlength=len(degrees))
+            columns.append((interactions.item_sums(histories.strengths) + 3) / (times_seen + 3))
+        if self.has_times:
+            columns += [np.log(interactions.recent_popularity(window) + 0.1) for window in _WINDOWS]
+        return np.column_stack(columns).astype(np.float32)

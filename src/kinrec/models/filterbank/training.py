@@ -1,0 +1,107 @@
+"""Training the readout, by softmax over each user's candidates."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kinrec.models.filterbank.examples import Examples
+from kinrec.runtime.progress import stage
+from kinrec.runtime.threads import run_blocks
+from kinrec.scoring.filterbank import Readout
+
+# Small networks trained apart and then averaged are steadier than one of their joint size.
+_NUM_NETWORKS = 2
+_HIDDEN_UNITS = 23
+_BATCH_USERS = 64
+_LEARNING_RATE = 0.01
+_STEPS_PER_ROUND = 100
+
+
+def linear_readout(weights: np.ndarray) -> Readout:
+    """The readout that is this weighted sum, since x = relu(x) - relu(-x)."""
+    return Readout(np.stack([weights, -weights]).astype("f4"), np.array([1, -1], np.float32))
+
+
+def train_readout(examples: Examples, fixed_weights: np.ndarray, seed: int) -> Readout:
+    """Learn a correction to `fixed_weights`; the fewer the examples, the smaller it is held.
+
+    The examples are standardised in place.
+    """
+    features = examples.features
+    sample = features[:: len(features) // 1000 + 1]
+    means, spreads = sample.mean(axis=(0, 2), dtype=float), sample.std(axis=(0, 2), dtype=float)
+    # A feature that never varied has taught nothing, and must not act when it does vary.
+    scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, 0.1), 0)
+    offsets = examples.log_counts + fixed_weights @ features
+    features -= means[:, None].astype(np.float32)
+    features *= scales[:, None].astype(np.float32)
+    examples = Examples(features, offsets, examples.targets / examples.targets.sum(axis=1).mean())
+
+    num_rounds = int(np.clip(len(features) // (10 * _STEPS_PER_ROUND), 3, 15))
+    networks = [
+        _Network(examples, num_rounds * _STEPS_PER_ROUND, np.random.default_rng([seed, number]))
+        for number in range(_NUM_NETWORKS)
+    ]
+    with stage("Training the readout", num_rounds) as advance:
+        for _ in range(num_rounds):
+            run_blocks(_Network.run_round, networks)
+            advance(1)
+
+    hidden = np.vstack([network.hidden for network in networks]) * scales
+    biases = np.concatenate([network.biases[:, 0] for network in networks]) - hidden @ means
+    hidden[:, np.flatnonzero((means == 1) & (spreads == 0))[0]] += biases
+    output = np.concatenate([network.output for network in networks]) / _NUM_NETWORKS
+    linear = np.mean([network.linear for network in networks], axis=0) * scales
+    direct = linear_readout(fixed_weights + linear)
+    return Readout(
+        np.vstack([hidden, direct.hidden], dtype="f4"), np.concatenate([output, direct.output])
+    )
+
+
+class _Network:
+    """output . relu(hidden x + biases) + linear . x, trained by AdamW."""
+
+    def __init__(self, examples: Examples, num_steps: int, rng: np.random.Generator) -> None:
+        self.examples, self.num_steps, self.steps_done = examples, num_steps, 0
+        num_users, width, _ = examples.features.shape
+        # Views of one vector, so that a step of the optimiser is a few array operations.
+        self.parameters = np.zeros((_HIDDEN_UNITS + 1) * width + 2 * _HIDDEN_UNITS, np.float32)
+        hidden, biases, self.output, self.linear = np.split(
+            self.parameters, np.cumsum([_HIDDEN_UNITS * width, _HIDDEN_UNITS, _HIDDEN_UNITS])
+        )
+        self.hidden, self.biases = hidden.reshape(_HIDDEN_UNITS, width), biases[:, None]
+        self.hidden[:] = rng.normal(0, width**-0.5, self.hidden.shape)
+        self.output[:] = rng.normal(0, 0.1 * _HIDDEN_UNITS**-0.5, _HIDDEN_UNITS)
+        self.velocity, self.energy = np.zeros((2, len(self.parameters)), np.float32)
+        self.decay = float(np.clip(1000 / num_users, 0.05, 10))
+        epochs = num_steps * _BATCH_USERS // num_users + 1
+        self.order = np.concatenate([rng.permutation(num_users) for _ in range(epochs)])
+
+    def run_round(self) -> None:
+        for _ in range(_STEPS_PER_ROUND):
+            users = self.order[self.steps_done * _BATCH_USERS :][:_BATCH_USERS]
+            self.steps_done += 1
+            gradient = self.gradient(Examples(*(part[users] for part in self.examples)))
+            self.velocity += 0.1 * (gradient - self.velocity)
+            self.energy += 0.01 * (gradient * gradient - self.energy)
+            direction = self.velocity / (1 - 0.9**self.steps_done)
+            direction /= np.sqrt(self.energy / (1 - 0.99**self.steps_done)) + 1e-8
+            rate = _LEARNING_RATE * min(1, 2 * (1 - self.steps_done / self.num_steps) + 0.01)
+            self.parameters -= rate * (direction + self.decay * self.parameters)
+
+    def gradient(self, batch: Examples) -> np.ndarray:
+        """Of the mean over users of -sum targets * log softmax(scores + log_counts)."""
+        features, offsets, targets = batch
+        activations = self.hidden @ features
+        activations += self.biases
+        np.maximum(activations, 0, out=activations)
+        scores = self.output @ activations + self.linear @ features + offsets
+        chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+        chances *= targets.sum(axis=1, keepdims=True) / chances.sum(axis=1, keepdims=True)
+        errors = (chances - targets) / len(features)
+        by_output = (activations @ errors[:, :, None]).sum(axis=0)
+        by_linear = (features @ errors[:, :, None]).sum(axis=0)
+        gated = np.multiply(activations > 0, errors[:, None], out=activations)
+        by_hidden = (gated @ features.transpose(0, 2, 1)).sum(axis=0) * self.output[:, None]
+        by_biases = gated.sum(axis=0).sum(axis=1) * self.output
+        return np.concatenate([by_hidden, by_biases, by_output, by_linear], axis=None)

@@ -1,0 +1,1 @@
+"""Scorers, which are plain arrays that score histories, and the ranking that they share."""

@@ -1,0 +1,64 @@
+"""What a scorer is."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kinrec.kernels.rows import Histories
+
+NO_RULE = np.empty(0, bool)
+EVERY_ITEM = np.empty((0, 0), np.int32)
+
+
+class Scores(NamedTuple):
+    """A row of float32 scores for each history, with minus infinity where there is none.
+
+    Attributes:
+        columns: The item of each score, or EVERY_ITEM where a column's index is its item.
+    """
+
+    values: np.ndarray
+    columns: np.ndarray = EVERY_ITEM
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer(ABC):
+    """Scores items for histories. Its fields are what the model file stores.
+
+    A scorer may return seen or forbidden items, which ranking then removes. One that scores only
+    some items must include `k` eligible ones wherever it has an opinion on that many.
+    """
+
+    def __post_init__(self) -> None:
+        freeze(tuple(vars(self).values()))
+
+    @abstractmethod
+    def score(self, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
+        """`allowed` has a flag for each item, or is NO_RULE."""
+
+    @abstractmethod
+    def bytes_per_row(self, k: int) -> int:
+        """About how much memory `score` takes for each history."""
+
+    def similar(self, item: int, k: int, allowed: np.ndarray) -> Scores:
+        """One row of scores for how much items resemble `item`."""
+        return self.score(Histories.of([[item]]), k, allowed)
+
+    @cached_property
+    def _per_thread(self) -> threading.local:
+        return threading.local()
+
+
+def freeze(value: object) -> None:
+    """Numba compiles anew for read-only arrays, so fitted ones are made like memory-mapped ones."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, tuple):
+        for part in value:
+            freeze(part)
