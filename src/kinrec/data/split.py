@@ -44,8 +44,11 @@ class Targets:
         offsets = self.offsets[start : stop + 1]
         row_keys = np.arange(stop - start, dtype=np.int64) << 32
         keys = np.repeat(row_keys, np.diff(offsets)) + self.items[offsets[0] : offsets[-1]]
-        asked = row_keys[:, None] + items
-        return keys[np.minimum(np.searchsorted(keys, asked), len(keys) - 1)] == asked
+        return _among(row_keys[:, None] + items, keys)
+
+
+def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return sorted_keys[np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)] == keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +78,7 @@ def pair_with(train: Interactions, test_log: Log) -> Split:
         "no positive": ~test.positive,
         "a user unknown in training": users < 0,
         "an item unknown in training": items < 0,
-        "already seen in training": np.isin(users.astype(np.int64) << 32 | items, seen),
+        "already seen in training": _among(users.astype(np.int64) << 32 | items, seen),
     }
     keep = np.ones(len(users), bool)
     left_out = {}

@@ -8,6 +8,7 @@ import numpy as np
 
 from kinrec.kernels.graph import ItemGraph, spread
 from kinrec.kernels.jit import step
+from kinrec.kernels.prefetch import prefetch
 from kinrec.kernels.ranking import is_allowed
 from kinrec.kernels.rows import Histories
 from kinrec.kernels.select import item_of, keep_largest, pack, score_of
@@ -50,7 +51,12 @@ def _second_hop(graph: ItemGraph, reach: Reach, num_touched: int) -> int:
     first, second, touched, keys = reach
     for position in range(num_touched):
         keys[position] = pack(first[touched[position]], touched[position])
-    for key in keys[: keep_largest(keys, num_touched, HOP_SOURCES)]:
+    sources = keys[: keep_largest(keys, num_touched, HOP_SOURCES)]
+    for key in sources:
+        start = graph.offsets[item_of(key)]
+        prefetch(graph.neighbours, start, start + HOP_EDGES)
+        prefetch(graph.weights, start, start + HOP_EDGES)
+    for key in sources:
         source, signal = item_of(key), score_of(key)
         start = graph.offsets[source]
         stop = min(start + HOP_EDGES, graph.offsets[source + 1])
@@ -111,8 +117,7 @@ def choose_candidates(
 
     top_first = top_second = np.float32(1e-20)
     for item in touched[:num_touched]:
-        top_first = first[item] if first[item] > top_first else top_first
-        top_second = second[item] if second[item] > top_second else top_second
+        top_first, top_second = max(top_first, first[item]), max(top_second, second[item])
     first_scale, second_scale = (
         np.float32(1 / top_first),
         np.float32(_SECOND_HOP_WEIGHT / top_second),

@@ -10,6 +10,7 @@ from kinrec.kernels.als import Factors, dot, fold_in_row
 from kinrec.kernels.candidates import Prior, Reach, choose_candidates
 from kinrec.kernels.graph import ItemGraph
 from kinrec.kernels.jit import kernel, step
+from kinrec.kernels.prefetch import prefetch
 from kinrec.kernels.rows import Histories, Rows
 from kinrec.kernels.select import item_of, keep_largest, pack, score_of
 
@@ -36,6 +37,7 @@ VISIT_DECAY = 0.7
 FADING = 10.0
 # Keeps the logarithm of a channel finite, and its low end from mattering too much.
 CHANNEL_FLOOR = 0.02
+_ROWS_AHEAD = 8
 
 
 class Donors(NamedTuple):
@@ -76,12 +78,24 @@ class Scratch(NamedTuple):
 
 
 @step
+def _prefetch_history(bank: Bank, histories: Histories, row: int) -> None:
+    graph, users_of = bank.graph, bank.donors.users_of
+    for item in histories.items[histories.offsets[row] : histories.offsets[row + 1]][:32]:
+        start, stop = graph.offsets[item], graph.offsets[item + 1]
+        prefetch(graph.neighbours, start, stop)
+        prefetch(graph.weights, start, stop)
+        prefetch(users_of.entries, users_of.offsets[item], users_of.offsets[item] + 16)
+        prefetch(bank.factors.vectors, item, item + 1)
+
+
+@step
 def _graph_channels(
     bank: Bank, histories: Histories, row: int, scratch: Scratch, values: np.ndarray
 ) -> None:
     graph, slots, hits = bank.graph, scratch.slots, scratch.reach.keys
     for entry in range(histories.offsets[row], histories.offsets[row + 1]):
         item, strength = histories.items[entry], histories.strengths[entry]
+        prefetch(graph.walks, graph.offsets[item], graph.offsets[item + 1])
         # Most edges miss the candidates; listing the hits first spares a branch for each.
         num_hits = 0
         for edge in range(np.uint64(graph.offsets[item]), np.uint64(graph.offsets[item + 1])):
@@ -128,7 +142,11 @@ def _copying_channel(
         # One with nothing to add is no donor, which rules out the user's own row.
         size += unshared > 0
         overlaps[user] = 0
-    for key in keys[: keep_largest(keys, size, NUM_DONORS)]:
+    nearest = keys[: keep_largest(keys, size, NUM_DONORS)]
+    for key in nearest:
+        start = items_of.offsets[item_of(key)]
+        prefetch(items_of.entries, start, start + 16)
+    for key in nearest:
         user, weight = item_of(key), score_of(key) ** 2
         for item in items_of.entries[items_of.offsets[user] : items_of.offsets[user + 1]]:
             # Slot 0 becomes column -1, a spare one that takes whatever is no candidate.
@@ -148,6 +166,8 @@ def factor_scores(
     fold_in_row(factors, histories, row, confidences, work)
     vector = work[0]
     for column in range(len(candidates)):
+        ahead = candidates[min(column + _ROWS_AHEAD, len(candidates) - 1)]
+        prefetch(factors.vectors, ahead, ahead + 1)
         item = np.uint32(candidates[column])
         scores[column] = factors.scales[item] * dot(factors.vectors, item, vector)
 
@@ -168,7 +188,7 @@ def _write_features(
         channel = values[bank.channels[position]]
         top = np.float32(1e-9)
         for column in range(num_usual):
-            top = channel[column] if channel[column] > top else top
+            top = max(top, channel[column])
         scale, log_top = np.float32(1 / top), np.float32(np.log(top + 1e-4))
         for column in range(features.shape[1]):
             share = min(max(channel[column] * scale, np.float32(0)), np.float32(4))
@@ -217,6 +237,7 @@ def describe_candidates(
         for channel in range(NUM_CHANNELS):
             for column in range(values.shape[1]):
                 values[channel, column] = 0
+        _prefetch_history(bank, histories, row)
         num_usual, count = choose_candidates(
             bank.graph,
             bank.prior,
@@ -234,6 +255,7 @@ def describe_candidates(
             candidates[row, column] = -1
         for column in range(count):
             scratch.slots[chosen[column]] = column + 1
+            prefetch(bank.item_features, chosen[column], chosen[column] + 1)
         _graph_channels(bank, histories, row, scratch, values)
         _copying_channel(bank.donors, histories, row, scratch, values)
         for column in range(count):

@@ -14,10 +14,11 @@ import numpy as np
 Index = int | np.unsignedinteger[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered, which lets them vectorise; infinities keep their meaning.
+# Sums may be reordered, which lets them vectorise; infinities keep their meaning. No kernel
+# is ever given a NaN.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "fastmath": {"reassoc", "contract", "nnan", "nsz", "arcp"},
     "error_model": "numpy",
 }
 

@@ -1,0 +1,33 @@
+"""Run kinrec and its peers side by side, and print the figures and ratios as Markdown."""
+
+import argparse
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import accuracy, command, datasets, speed
+from kinrec.runtime.threads import available_threads
+
+PARTS = {"accuracy": accuracy.run, "speed": speed.run, "command": command.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
+    parser.add_argument("--part", choices=PARTS, action="append", help="default: all")
+    parser.add_argument("--split", choices=datasets.NAMES, action="append", help="default: all")
+    parser.add_argument("--repeats", type=int, default=3, help="seeds, or timed runs (default 3)")
+    options = parser.parse_args()
+
+    packages = ", ".join(f"{name} {version(name)}" for name in ("kinrec", "implicit", "numpy"))
+    print(f"{packages}; Python {platform.python_version()}; {available_threads()} threads")
+    if "OPENBLAS_CORETYPE" in os.environ:
+        print("OPENBLAS_CORETYPE is set, which may hold the peers back. Unset it for a fair run.")
+    for part in options.part or PARTS:
+        print(f"\n## {part}\n", flush=True)
+        PARTS[part](options)
+
+
+if __name__ == "__main__":
+    main()
