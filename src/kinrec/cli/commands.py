@@ -12,6 +12,7 @@ from kinrec.cli import describe
 from kinrec.cli.options import (
     Exclude,
     Format,
+    ItemId,
     Length,
     LogPath,
     ModelPath,
@@ -21,6 +22,7 @@ from kinrec.cli.options import (
     Seed,
     Settings,
     Threads,
+    id_option,
     reads_a_log,
 )
 from kinrec.cli.output import note, print_json, write_tables
@@ -89,10 +91,8 @@ def fit(
 @app.command()
 def recommend(
     model: ModelPath,
-    user: Annotated[list[str] | None, Option(metavar="ID", help="A user of the log.")] = None,
-    history: Annotated[
-        list[str] | None, Option(metavar="ITEM", help="An item that a new user took.")
-    ] = None,
+    user: Annotated[list[str] | None, id_option("ID", "A user of the log.")] = None,
+    history: Annotated[list[str] | None, id_option("ITEM", "An item that a new user took.")] = None,
     everyone: Annotated[bool, Option("--all", help="Every user of the log.")] = False,
     k: Length = 10,
     exclude: Exclude = None,
@@ -116,7 +116,7 @@ def recommend(
 @app.command()
 def similar(
     model: ModelPath,
-    item: Annotated[str, Argument(metavar="ITEM", help="An item of the log.")],
+    item: ItemId,
     k: Length = 10,
     exclude: Exclude = None,
     only: Only = None,

@@ -16,13 +16,23 @@ class Format(StrEnum):
     json = "json"
 
 
+def _as_utf8(text: str) -> str:
+    """Under the C locale Python leaves an argument's bytes undecoded, and ids are UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def id_option(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, parser=_as_utf8)
+
+
+ItemId = Annotated[str, Argument(metavar="ITEM", help="An item of the log.", parser=_as_utf8)]
 LogPath = Annotated[Path, Argument(metavar="LOG", help="CSV, TSV, Parquet, JSON Lines or xlsx.")]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from kinrec fit.")]
 Length = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="By default, every core allowed.")]
-Exclude = Annotated[list[str] | None, Option(metavar="ITEM", help="An item to leave out.")]
-Only = Annotated[list[str] | None, Option(metavar="ITEM", help="An item to choose among.")]
+Exclude = Annotated[list[str] | None, id_option("ITEM", "An item to leave out.")]
+Only = Annotated[list[str] | None, id_option("ITEM", "An item to choose among.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One of the model's settings.")
 ]
