@@ -18,7 +18,7 @@ TASKS = {
         "kinrec recommend shop.kinrec --user C001 -k 5 --format table",
     ],
     "test": [
-        "python -m pip install --quiet --editable .[test]",
+        "python -m pip install --quiet torch==2.13.0 --editable .[test]",
         "ruff check",
         "ruff format --check",
         "mypy",

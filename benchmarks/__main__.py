@@ -3,13 +3,14 @@
 import argparse
 import os
 import platform
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, command, datasets, speed
+from benchmarks import datasets
 from kinrec.runtime.threads import available_threads
 
-PARTS = {"accuracy": accuracy.run, "speed": speed.run, "command": command.run}
+PARTS = "accuracy", "speed", "command", "neural", "sampling"
 
 
 def main() -> None:
@@ -26,7 +27,7 @@ def main() -> None:
         print("OPENBLAS_CORETYPE is set, which may hold the peers back. Unset it for a fair run.")
     for part in options.part or PARTS:
         print(f"\n## {part}\n", flush=True)
-        PARTS[part](options)
+        import_module(f"benchmarks.{part}").run(options)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from benchmarks import datasets, peers
 from benchmarks.report import header, row, timed
 from kinrec.data.split import Split
 from kinrec.evaluation.metrics import measure
-from kinrec.models import MODELS, Model
+from kinrec.models import WITHOUT_TORCH, Model
 
 METRICS = f"recall@{peers.K}", f"ndcg@{peers.K}"
 # ease takes minutes and gigabytes beyond this.
@@ -29,7 +29,8 @@ def _run_split(name: str, split: Split, num_seeds: int) -> None:
         ratio = ndcg / peer_figures[1]
         row(name, label, f"{recall:.4f}", f"{ndcg:.4f}", f"{ratio:.2f}", f"{seconds:.1f}")
 
-    for label, model in MODELS.items():
+    for model in WITHOUT_TORCH:
+        label = model.name
         if label != "ease" or split.train.num_items <= MAX_EASE_ITEMS:
             seeds = range(num_seeds if label == "filterbank" else 1)
             show(label, *np.mean([_score(model(), split, seed) for seed in seeds], axis=0))

@@ -7,8 +7,8 @@ import numpy as np
 
 import kinrec
 from kinrec.data.interactions import merge
-from kinrec.data.split import Split, Targets, pair_with
-from kinrec.kernels.rows import offsets_of
+from kinrec.data.split import Split, pair_with
+from kinrec.reproduce.splits import published_split
 
 FOLDERS = {
     "beauty": "amazon-beauty-bgcf",
@@ -24,16 +24,7 @@ RETAIL_TEST_START = np.datetime64("2011-11-10", "s").astype(float)
 def load(data: Path, name: str) -> Split:
     if name == "retail":
         return _retail(data)
-    train, test = (kinrec.read(data / FOLDERS[name] / f"{part}.txt") for part in ("train", "test"))
-    # Published figures count a test item that training lacks as a miss, so it stays a target,
-    # under an index that no list holds.
-    items = train.item_ids.find(test.item_ids.tolist())
-    items[items < 0] = len(train.item_ids) + np.flatnonzero(items < 0)
-    users = train.user_ids.find(test.user_ids.tolist())[test.users]
-    order = np.lexsort((items[test.items], users))
-    target_users, counts = np.unique(users, return_counts=True)
-    targets = Targets(target_users, offsets_of(counts), items[test.items][order])
-    return Split(merge(train), targets, {})
+    return published_split(data / FOLDERS[name])
 
 
 def _retail(data: Path) -> Split:

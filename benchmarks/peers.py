@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array, csr_matrix
 from threadpoolctl import threadpool_limits
 
 from kinrec.data.interactions import Interactions
@@ -37,15 +37,17 @@ TIME_AWARE = [
 ]
 
 
+def as_implicit(matrix: csr_array) -> csr_matrix:
+    parts = matrix.data, matrix.indices.astype("i4"), matrix.indptr.astype("i4")
+    return csr_matrix(parts, matrix.shape)
+
+
 class Implicit:
     def __init__(self, train: Interactions, settings: Settings, sweeps: int = 15) -> None:
         weights = None
         if settings.decay:
             weights = 0.05 + np.exp(-train.histories.ages / settings.decay)
-        matrix = train.matrix(weights)
-        self.matrix = csr_matrix(
-            (matrix.data, matrix.indices.astype("i4"), matrix.indptr.astype("i4")), matrix.shape
-        )
+        self.matrix = as_implicit(train.matrix(weights))
         # implicit asks for one BLAS thread while its own pool runs.
         with threadpool_limits(1, "blas"):
             self.model = AlternatingLeastSquares(
@@ -75,8 +77,7 @@ def search(train: Interactions) -> Settings:
     timed = train.first_ages is not None
     held = latest_events(train.log, 0.1) if timed else random_events(train, 0.1, seed=0)
     split = hold_out(train.log, held)
-    sample = np.random.default_rng(0).permutation(len(split.targets)) < SEARCH_USERS
-    targets = split.targets.select(sample)
+    targets = split.targets.sample(SEARCH_USERS, seed=0)
 
     def quality(settings: Settings) -> float:
         return Implicit(split.train, settings).per_user(split.train, targets)[f"ndcg@{K}"].mean()

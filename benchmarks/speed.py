@@ -2,14 +2,13 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from statistics import median
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import kinrec
 from benchmarks import datasets, peers
-from benchmarks.report import header, row, timed
+from benchmarks.report import header, race, row
 from kinrec.data.split import Split
 from kinrec.evaluation.metrics import measure
 from kinrec.runtime.threads import available_threads
@@ -85,9 +84,4 @@ class _Race:
         )
 
     def race(self, work: str, ours: Callable, *peer_variants: Callable) -> tuple:
-        """Print the median times, and return the last results of ours and of the peer."""
-        runs = [[timed(each) for each in (ours, *peer_variants)] for _ in range(self.repeats)]
-        our_time, *peer_times = (median(run[0] for run in each) for each in zip(*runs, strict=True))
-        best = min(peer_times)
-        row(self.name, work, f"{our_time:.2f} s", f"{best:.2f} s", f"{best / our_time:.1f}")
-        return runs[-1][0][1], runs[-1][1][1]
+        return race(self.name, work, self.repeats, ours, *peer_variants)[:2]

@@ -98,6 +98,11 @@ def test_inspect_describes_a_log_and_its_model_alike(model):
         ("fit log.csv -o out.kinrec --threads 0", "threads is 0"),
         ("fit log.csv -o nowhere/out.kinrec", "no folder"),
         ("fit log.csv -o log.csv", "not a model"),
+        ("fit log.csv -o out.kinrec --device tpu", "give cpu, cuda"),
+        ("fit MODEL -o out.kinrec", "is a model"),
+        ("inspect MODEL --curve out.png", "no loss curve"),
+        ("reproduce bgcf --data . -o out", "no folder amazon-beauty-bgcf"),
+        ("recommend MODEL --all --rerank 3", "at least k"),
         ("recommend log.csv --user u", "not a kinrec model"),
         ("recommend MODEL", "--user, --history and --all"),
         ("recommend MODEL --all -k 0 -o out.csv", "k is 0"),
@@ -114,6 +119,20 @@ def test_bad_input_gives_one_message_and_no_file(arguments, cause, model, tmp_pa
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+def test_lists_do_not_overwrite_the_log(model, tmp_path):
+    log = tmp_path / SAMPLE.name
+    log.write_text("the only copy")
+    assert run("recommend", model, "--all", "-o", log).status == 2
+    assert log.read_text() == "the only copy"
+
+
+def test_evaluate_shows_gains_by_degree_and_the_wilcoxon_test():
+    _, out, err = run("evaluate", SAMPLE, "--model", "itemknn", "-k", "5", "--by-degree")
+    assert "itemknn against popular on ndcg: p = " in err
+    assert out.splitlines()[1].startswith("popular,0-4,")
+    assert float(rows(out)[0]["gain"]) > 1
 
 
 def test_ids_print_as_utf8_under_the_c_locale(tmp_path):

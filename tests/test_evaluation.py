@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import kinrec
 from kinrec.data.interactions import merge
@@ -71,6 +72,35 @@ def test_the_split_follows_the_log_and_popular_is_always_there(timed, method):
 def test_two_settings_of_one_model_keep_separate_rows():
     result = kinrec.evaluate(planted_log(), [kinrec.ItemKNN(neighbours=1), "itemknn"])
     assert len({figures["ndcg@20"] for figures in result.models.values()}) == 3
+
+
+def test_wilcoxon_and_gains_by_degree_follow_from_the_users_values():
+    log = random_log(200, 80, 3000)
+    result = kinrec.evaluate(log, {"one": "itemknn", "same": "itemknn"})
+    own, popular = (result.per_user[name]["recall@20"] for name in ("one", "popular"))
+    expected = stats.wilcoxon(own, popular).pvalue
+    assert result.wilcoxon("one", "popular", "recall") == pytest.approx(expected)
+    assert result.wilcoxon("one", "same") == 1
+    group = (result.degrees >= 10) & (result.degrees < 20)
+    rows = {(row["against"], row["degree"]): row for row in result.gains_by_degree("one")}
+    assert rows["popular", "10-19"]["users"] == group.sum()
+    gain = own[group].mean() / popular[group].mean() - 1
+    assert rows["popular", "10-19"]["gain"] == pytest.approx(gain)
+
+
+def test_reranking_trades_accuracy_for_novelty():
+    plain, reranked = (
+        kinrec.evaluate(planted_log(), "itemknn", k=5, rerank=depth).models["itemknn"]
+        for depth in (None, 30)
+    )
+    assert reranked["novelty@5"] > plain["novelty@5"]
+    assert reranked["recall@5"] < plain["recall@5"]
+
+
+def test_a_test_log_reads_zero_as_the_training_log_does():
+    train = log_of("a,x,0 b,y,0 b,x,0 c,z,10 c,x,1", "rating", zero_is_unrated=True)
+    result = kinrec.evaluate(train, "popular", test=log_of("a,y,0 a,z,9 b,z,5", "rating"))
+    assert (result.split["pairs"], result.split["left_out"]) == (2, {"no positive": 1})
 
 
 def test_nothing_to_evaluate_on_is_explained():

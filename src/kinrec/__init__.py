@@ -11,11 +11,22 @@ if TYPE_CHECKING:
     from kinrec.comparison import Evaluation as Evaluation
     from kinrec.data.log import Log as Log
     from kinrec.errors import KinrecError as KinrecError
-    from kinrec.models import ALS as ALS
-    from kinrec.models import EASE as EASE
-    from kinrec.models import FilterBank as FilterBank
-    from kinrec.models import ItemKNN as ItemKNN
-    from kinrec.models import Popular as Popular
+    from kinrec.graphs.copying import DegreePreserving as DegreePreserving
+    from kinrec.graphs.copying import NodeCopying as NodeCopying
+    from kinrec.models.classical import ALS as ALS
+    from kinrec.models.classical import EASE as EASE
+    from kinrec.models.classical import ItemKNN as ItemKNN
+    from kinrec.models.classical import Popular as Popular
+    from kinrec.models.filterbank import FilterBank as FilterBank
+    from kinrec.models.neural.baselines import BPR as BPR
+    from kinrec.models.neural.baselines import GCMC as GCMC
+    from kinrec.models.neural.baselines import NGCF as NGCF
+    from kinrec.models.neural.baselines import LightGCN as LightGCN
+    from kinrec.models.neural.baselines import NeuMF as NeuMF
+    from kinrec.models.neural.baselines import PinSage as PinSage
+    from kinrec.models.neural.baselines import PinSageLSTM as PinSageLSTM
+    from kinrec.models.neural.bgcf import BGCF as BGCF
+    from kinrec.models.neural.bgcf import Base as Base
     from kinrec.reading import read as read
     from kinrec.recommender import Recommender as Recommender
     from kinrec.recommender import load as load
@@ -30,7 +41,19 @@ _NAMES = {
     "comparison": ["Evaluation"],
     "data.log": ["Log"],
     "errors": ["KinrecError"],
-    "models": ["ALS", "EASE", "FilterBank", "ItemKNN", "Popular"],
+    "graphs.copying": ["DegreePreserving", "NodeCopying"],
+    "models.classical": ["ALS", "EASE", "ItemKNN", "Popular"],
+    "models.filterbank": ["FilterBank"],
+    "models.neural.baselines": [
+        "BPR",
+        "GCMC",
+        "NGCF",
+        "LightGCN",
+        "NeuMF",
+        "PinSage",
+        "PinSageLSTM",
+    ],
+    "models.neural.bgcf": ["BGCF", "Base"],
     "reading": ["read"],
     "recommender": ["Recommender", "load"],
     "runtime.progress": ["show_progress"],

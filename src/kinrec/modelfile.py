@@ -24,6 +24,7 @@ from kinrec.runtime.files import replace_atomically
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Popularity, Ranker
 from kinrec.scoring.simple import DenseScorer, FactorScorer, NeighbourScorer, NoScorer
+from kinrec.scoring.vectors import Tower, TowerScorer, VectorScorer
 
 FORMAT_VERSION = 1
 MAGIC = b"\x89KINREC\n"
@@ -51,6 +52,9 @@ _TYPES: dict[str, type] = {
     "factor_scorer": FactorScorer,
     "dense_scorer": DenseScorer,
     "neighbour_scorer": NeighbourScorer,
+    "tower": Tower,
+    "vector_scorer": VectorScorer,
+    "tower_scorer": TowerScorer,
     "no_scorer": NoScorer,
 }
 _NAMES = {kind: name for name, kind in _TYPES.items()}

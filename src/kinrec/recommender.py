@@ -14,8 +14,7 @@ from kinrec import modelfile
 from kinrec.data.ids import Ids, Texts, as_id
 from kinrec.errors import KinrecError
 from kinrec.kernels.rows import Histories
-from kinrec.scoring.base import NO_RULE
-from kinrec.scoring.ranking import Ranker, Ranking
+from kinrec.scoring.ranking import Ranker, Ranking, Rules, check_lengths
 from kinrec.tables.table import Column, Table
 
 Id = str | int | float
@@ -56,6 +55,7 @@ class Recommender:
         history: OneOrMany | None = None,
         exclude: OneOrMany | None = None,
         only: OneOrMany | None = None,
+        rerank: int | None = None,
         threads: int | None = None,
     ) -> Table:
         """The `k` best unseen items for each of `users`, or for a new user's `history`.
@@ -65,22 +65,23 @@ class Recommender:
             history: Items that a new user took. Unknown ones are named in `unknown_items`.
             exclude: Items to leave out.
             only: The items to choose among.
+            rerank: Keep the `k` least popular of this many best items, for more novel lists.
 
         Returns:
             The columns user, rank, item, score and source, and title where the log had titles.
         """
         if (users is None) == (history is None):
             raise KinrecError("Give either users or a history. For everyone, use recommend_all.")
-        allowed, unknown_items = self._allowed(exclude, only)
+        rules, unknown_items = self._rules(exclude, only, rerank)
         if users is None:
             items, unknown = _find(self.item_ids, _as_ids(history))
-            ranking = self.ranker.rank(Histories.of([items[items >= 0].tolist()]), k, allowed)
+            ranking = self.ranker.rank(Histories.of([items[items >= 0].tolist()]), k, rules)
             return Table(self._columns(ranking, [""]), (), unknown + unknown_items)
         names = _as_ids(users)
         rows, unknown_users = _find(self.user_ids, names)
         tables = [
             Table(self._columns(ranking, names[block]))
-            for block, ranking in self.ranker.stream(rows, k, allowed, threads)
+            for block, ranking in self.ranker.stream(rows, k, rules, threads)
         ]
         return Table(Table.joined(tables).columns, unknown_users, unknown_items)
 
@@ -90,13 +91,17 @@ class Recommender:
         *,
         exclude: OneOrMany | None = None,
         only: OneOrMany | None = None,
+        rerank: int | None = None,
         threads: int | None = None,
     ) -> Iterator[Table]:
-        """Yield every user's list, a few hundred users to a table, in bounded memory."""
-        allowed, unknown_items = self._allowed(exclude, only)
+        """Every user's list, a few hundred users to a table, in bounded memory."""
+        rules, unknown_items = self._rules(exclude, only, rerank)
         rows = np.arange(len(self.user_ids))
-        for block, ranking in self.ranker.stream(rows, k, allowed, threads):
-            yield Table(self._columns(ranking, self.user_ids.take(rows[block])), (), unknown_items)
+        check_lengths(k, rerank)
+        return (
+            Table(self._columns(ranking, self.user_ids.take(rows[block])), (), unknown_items)
+            for block, ranking in self.ranker.stream(rows, k, rules, threads)
+        )
 
     def similar(
         self,
@@ -113,8 +118,8 @@ class Recommender:
                 f"The model has no item {unknown[0]!r}. Ids are spelled as in the log, such as"
                 f" {self.item_ids[self.ranker.popularity.items[0]]!r}."
             )
-        allowed, unknown_items = self._allowed(exclude, only)
-        columns = self._columns(self.ranker.rank_similar(int(index), k, allowed), [""])
+        rules, unknown_items = self._rules(exclude, only, None)
+        columns = self._columns(self.ranker.rank_similar(int(index), k, rules), [""])
         del columns["user"]
         columns["source"] = [source.replace("personal", "similar") for source in columns["source"]]
         return Table(columns, (), unknown_items)
@@ -130,18 +135,18 @@ class Recommender:
             f" and {len(self.item_ids):,} items>"
         )
 
-    def _allowed(
-        self, exclude: OneOrMany | None, only: OneOrMany | None
-    ) -> tuple[np.ndarray, tuple[str, ...]]:
+    def _rules(
+        self, exclude: OneOrMany | None, only: OneOrMany | None, rerank: int | None
+    ) -> tuple[Rules, tuple[str, ...]]:
         if exclude is None and only is None:
-            return NO_RULE, ()
+            return Rules(rerank=rerank), ()
         allowed = np.full(len(self.item_ids), only is None)
         unknown_items: tuple[str, ...] = ()
         for named, flag in ((only, True), (exclude, False)):
             items, unknown = _find(self.item_ids, _as_ids(named))
             allowed[items[items >= 0]] = flag
             unknown_items += unknown
-        return allowed, unknown_items
+        return Rules(allowed, rerank), unknown_items
 
     def _columns(self, ranking: Ranking, users: list[str]) -> dict[str, Column]:
         rows, ranks = listed = np.nonzero(ranking.items >= 0)
@@ -167,7 +172,7 @@ def load(path: str | PathLike[str]) -> Recommender:
 def _as_ids(values: OneOrMany | None) -> list[str]:
     if values is None:
         return []
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         return [as_id(values)]
     return [as_id(value) for value in values]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kinrec.data.interactions import merge
-from kinrec.graphs import items
+from kinrec.graphs import items, sparse
 from logs import dense, make_log, random_log
 
 
@@ -29,4 +29,4 @@ def test_work_is_bounded_around_heavy_users_and_hub_items():
     heavy = make_log([0] * 5000 + list(range(1000)), list(range(5000)) + [0] * 1000)
     donors = items.donors(merge(heavy), seed=0)
     assert np.diff(donors.items_of.offsets).max() == items.MAX_ITEMS_OF_USER
-    assert np.diff(donors.users_of.offsets).max() == items.MAX_DONORS_OF_ITEM
+    assert np.diff(donors.users_of.offsets).max() == sparse.MAX_ROWS_OF_HUB

@@ -3,23 +3,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinrec.kernels.rows import Histories
-from kinrec.scoring.ranking import Popularity, Ranker
+from kinrec.scoring.ranking import Popularity, Ranker, Rules
 from kinrec.scoring.simple import DenseScorer
 
 
 @given(st.integers(2, 400), st.integers(1, 450), st.integers(1, 50), st.integers(0, 999))
 def test_top_k_is_a_stable_sort_of_eligible_items_then_popular_ones(size, k, levels, seed):
     rng = np.random.default_rng(seed)
-    scores = rng.integers(-levels, levels, size).astype(np.float32)
+    scores = rng.integers(-levels, levels, size).astype(np.float32) + np.float32(0.5)
     scores[rng.random(size) < 0.3] = -np.inf
     allowed, popular = rng.random(size) < 0.8, rng.permutation(size).astype(np.int32)
     seen = [0, *rng.integers(size, size=3).tolist()]
     weights = np.zeros((size, size), np.float32)
     weights[0] = scores
     histories = Histories.of([seen])
-    ranker = Ranker(DenseScorer(weights), histories, Popularity(popular, np.ones(size, "f4")))
+    kin = np.roll(np.arange(size, dtype=np.int32), 1)
+    ranker = Ranker(DenseScorer(weights), histories, Popularity(popular, np.ones(size, "f4")), kin)
 
-    ranking = ranker.rank(histories, k, allowed)
+    ranking = ranker.rank(histories, k, Rules(allowed))
 
     eligible = [item for item in range(size) if allowed[item] and item not in seen]
     scored = sorted((i for i in eligible if scores[i] > -np.inf), key=lambda i: -scores[i])

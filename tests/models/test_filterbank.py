@@ -69,6 +69,22 @@ def test_holdout_figures_beat_popular():
     assert "readout was trained" in summary["notes"][0]
 
 
+def test_where_no_user_comes_back_the_figures_are_from_a_random_holdout():
+    log = planted_log()
+    holdout = kinrec.fit(replace(log, times=log.users * 1.0)).summary["holdout"]
+    assert holdout["split"] == "random"
+    assert holdout["users"] > 100
+
+
+def test_bestsellers_are_always_candidates():
+    log = planted_log()
+    bestseller = np.bincount(log.items).argmax()
+    ranker = kinrec.fit(log, kinrec.FilterBank(candidates=16)).ranker
+    candidates = ranker.scorer.describe(ranker.histories)[0]
+    has_it = np.isin(np.arange(len(candidates)), log.users[log.items == bestseller])
+    np.testing.assert_array_equal((candidates == bestseller).any(axis=1), ~has_it)
+
+
 def test_a_tiny_log_says_that_its_weights_are_fixed():
     recommender = kinrec.fit(log_of("u,a u,b v,a v,b v,c w,d x,a x,c y,d y,e"))
     assert "fixed weights" in recommender.summary["notes"][0]

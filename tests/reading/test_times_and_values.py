@@ -129,4 +129,4 @@ def test_value_kind(read_column, name, cells, options, kind):
     ],
 )
 def test_zero_is_no_rating_only_where_it_is_most_of_a_scale_from_one(read_column, cells, values):
-    np.testing.assert_array_equal(read_column("rating", cells).values, values)
+    np.testing.assert_array_equal(read_column("rating", cells).ratings, values)

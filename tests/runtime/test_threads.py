@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from kinrec.runtime import progress
-from kinrec.runtime.threads import map_blocks, use_threads
+from kinrec.runtime.threads import SerialBlas, map_blocks, use_threads
 
 
 def blas_threads():
@@ -25,9 +25,10 @@ def test_blocks_come_back_in_order_from_the_budgeted_threads(threads):
 
 
 def test_blas_is_serial_inside_a_block_and_restored_after():
-    pytest.importorskip("numpy")
+    with SerialBlas():  # This thread has set a limit before the workers do.
+        assert blas_threads() == 1
     before = blas_threads()
-    assert set(map_blocks(lambda _: blas_threads(), range(4), threads=2)) == {1}
+    assert set(map_blocks(lambda _: blas_threads(), range(20), threads=2)) == {1}
     assert blas_threads() == before
 
 

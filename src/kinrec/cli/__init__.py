@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import signal
 import sys
 
@@ -15,6 +16,7 @@ BAD_INPUT = 2
 
 
 def main() -> None:
+    sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())  # It may have been closed.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -26,6 +28,9 @@ def main() -> None:
     except KinrecError as error:
         note(f"Error: {error}")
         sys.exit(BAD_INPUT)
+    except OSError as error:
+        note(f"Error: {error}. Check the paths and the free space.")
+        os._exit(BAD_INPUT)  # An ordinary exit would flush standard output, and fail again.
     except MemoryError:
         note("Error: out of memory. Raise --min-count, lower -k, or use a larger machine.")
         sys.exit(BAD_INPUT)

@@ -1,6 +1,7 @@
 """The commands. They reach the library through `kinrec`, which imports it only on use."""
 
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from typer import Argument, Option
 import kinrec
 from kinrec.cli import describe
 from kinrec.cli.options import (
+    Device,
     Exclude,
     Format,
     ItemId,
@@ -19,6 +21,7 @@ from kinrec.cli.options import (
     Only,
     OutputFormat,
     OutputPath,
+    Rerank,
     Seed,
     Settings,
     Threads,
@@ -31,7 +34,10 @@ from kinrec.errors import KinrecError
 if TYPE_CHECKING:
     from kinrec.models import Model
 
-_MODEL_NAMES = "filterbank, als, ease, itemknn or popular"
+_MODEL_NAMES = (
+    "filterbank, als, ease, itemknn, popular; with PyTorch also bgcf, base, bpr, neumf, gcmc,"
+    " pinsage, pinsage-lstm, ngcf, lightgcn"
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -64,6 +70,10 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     model: Annotated[str, Option(metavar="NAME", help=f"{_MODEL_NAMES}.")] = "filterbank",
     settings: Settings = None,
+    device: Device = "cpu",
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Where a neural model saves and resumes.")
+    ] = None,
     seed: Seed = 0,
     threads: Threads = None,
     *,
@@ -78,9 +88,13 @@ def fit(
     check_writable(output)
     if output.exists() and output.stat().st_size and not is_model_file(output):
         raise KinrecError(f"{output} exists and is not a model. Choose another name after -o.")
+    if is_model_file(log):
+        raise KinrecError(f"{log} is a model. Give the log to learn from.")
     events = kinrec.read(log, threads=threads, **reading)
     note(*describe.as_lines(describe.log_facts(_profile(events))))
-    recommender = chosen.fit(events, seed=seed, threads=threads)
+    recommender = chosen.fit(
+        events, seed=seed, threads=threads, device=device, checkpoint=checkpoint
+    )
     recommender.save(output)
     saved = (
         f"{output}, {output.stat().st_size / 1e6:,.1f} MB, in {time.monotonic() - started:.1f} s"
@@ -97,6 +111,7 @@ def recommend(
     k: Length = 10,
     exclude: Exclude = None,
     only: Only = None,
+    rerank: Rerank = None,
     output: OutputPath = None,
     output_format: OutputFormat = None,
     threads: Threads = None,
@@ -104,8 +119,13 @@ def recommend(
     """List the best unseen items for users or a history."""
     if [bool(user), bool(history), everyone].count(True) != 1:
         raise KinrecError("Say who the lists are for with one of --user, --history and --all.")
-    recommender = kinrec.load(model)
-    rules: dict[str, Any] = {"exclude": exclude or None, "only": only or None, "threads": threads}
+    recommender = _load(model, output)
+    rules: dict[str, Any] = {
+        "exclude": exclude or None,
+        "only": only or None,
+        "rerank": rerank,
+        "threads": threads,
+    }
     if everyone:
         write_tables(recommender.recommend_all(k, **rules), output, output_format)
     else:
@@ -124,7 +144,7 @@ def similar(
     output_format: OutputFormat = None,
 ) -> None:
     """List the items most like one item."""
-    table = kinrec.load(model).similar(item, k, exclude=exclude or None, only=only or None)
+    table = _load(model, output).similar(item, k, exclude=exclude or None, only=only or None)
     write_tables([table], output, output_format)
 
 
@@ -138,6 +158,11 @@ def evaluate(
     model: Annotated[list[str] | None, Option(metavar="NAME", help=f"{_MODEL_NAMES}.")] = None,
     settings: Settings = None,
     k: Length = 20,
+    rerank: Rerank = None,
+    by_degree: Annotated[
+        bool, Option("--by-degree", help="Show the first model's gains by users' degree.")
+    ] = False,
+    device: Device = "cpu",
     output_format: OutputFormat = None,
     seed: Seed = 0,
     threads: Threads = None,
@@ -152,10 +177,25 @@ def evaluate(
         # These two shape the training part, and the test part follows it.
         parsing = {key: reading[key] for key in reading.keys() - {"min_count", "positive_from"}}
         test_events = kinrec.read(test, threads=threads, **parsing)
-        note(*describe.as_lines(describe.log_facts(_profile(test_events))))
-    result = kinrec.evaluate(events, models, test=test_events, k=k, seed=seed, threads=threads)
-    note(*describe.as_lines(describe.split_facts(result.split)))
-    if output_format is Format.json:
+        note(*describe.as_lines(describe.reading_facts(asdict(test_events.reading))))
+    result = kinrec.evaluate(
+        events,
+        models,
+        test=test_events,
+        k=k,
+        rerank=rerank,
+        seed=seed,
+        threads=threads,
+        device=device,
+    )
+    note(
+        *describe.as_lines(
+            describe.split_facts(result.split) + describe.wilcoxon_facts(result.lead())
+        )
+    )
+    if by_degree:
+        write_tables([result.gains_by_degree(models[0].name)], None, output_format)
+    elif output_format is Format.json:
         print_json(result.to_dict())
     else:
         write_tables([result.table()], None, output_format)
@@ -165,6 +205,9 @@ def evaluate(
 @reads_a_log
 def inspect(
     path: Annotated[Path, Argument(metavar="LOG_OR_MODEL", help="A log or a model file.")],
+    curve: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw a neural model's loss curve: .png, .svg.")
+    ] = None,
     output_format: OutputFormat = None,
     threads: Threads = None,
     *,
@@ -172,6 +215,7 @@ def inspect(
 ) -> None:
     """Say what a log or a model file holds."""
     from kinrec.modelfile import is_model_file
+    from kinrec.tables.plots import plot_curve
 
     if is_model_file(path):
         summary = kinrec.load(path).summary
@@ -179,11 +223,49 @@ def inspect(
     else:
         summary = {"log": _profile(kinrec.read(path, threads=threads, **reading))}
         facts = describe.log_facts(summary["log"])
+    if curve is not None:
+        if not summary.get("training"):
+            raise KinrecError(f"{path} has no loss curve, as only a neural model does.")
+        plot_curve(summary["training"]["curve"], curve)
     if output_format is Format.json:
         print_json(summary)
     else:
         headings, texts = map(list, zip(*facts, strict=True))
         write_tables([kinrec.Table({"fact": headings, "value": texts})], None, output_format)
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[str, Argument(metavar="bgcf", help="The paper to reproduce.")],
+    data: Annotated[Path, Option(metavar="FOLDER", help="Holds a folder for each data set.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="For runs and report.")
+    ],
+    dataset: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="beauty, cds or movies; by default all found."),
+    ] = None,
+    minutes: Annotated[float, Option(metavar="N", help="The limit for each run.")] = 20,
+    device: Device = "cpu",
+    threads: Threads = None,
+) -> None:
+    """Rebuild a paper's tables and figures. Run it again to go on where it stopped."""
+    from kinrec.reproduce.bgcf import reproduce_bgcf
+
+    if paper != "bgcf":
+        raise KinrecError(f"There is no paper {paper!r} to reproduce. Choose bgcf.")
+    note(f"Wrote {reproduce_bgcf(data, output, dataset, minutes, device, threads, note)}")
+
+
+def _load(model: Path, output: Path | None) -> "kinrec.Recommender":
+    recommender = kinrec.load(model)
+    if (
+        output is not None
+        and output.exists()
+        and output.name == recommender.summary["log"]["source"]
+    ):
+        raise KinrecError(f"{output} is named as the model's log. Choose another name after -o.")
+    return recommender
 
 
 def _profile(log: "kinrec.Log") -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 Facts = list[tuple[str, str]]
 
-_FEW_USERS = 100
+_FEW_USERS = 50
 _SPLITS = {"time": "the latest tenth of the log", "random": "a random tenth of their items"}
 
 
@@ -14,14 +14,18 @@ def as_lines(facts: Facts) -> list[str]:
     return [f"{heading:<9} {text}" for heading, text in facts]
 
 
-def log_facts(log: dict[str, Any]) -> Facts:
-    facts = [
+def reading_facts(log: dict[str, Any]) -> Facts:
+    return [
         ("Log", f"{log['source']}, {log['rows']:,} rows"),
         ("Columns", ", ".join(f"{role}: {name}" for role, name in log["columns"].items())),
         *(("Left out", f"{count:,} rows: {why}") for why, count in log["left_out"].items()),
         *(("Note", note) for note in log["notes"]),
-        ("Events", f"{log['events']:,}, of {log['users']:,} users and {log['items']:,} items"),
     ]
+
+
+def log_facts(log: dict[str, Any]) -> Facts:
+    sizes = f"{log['events']:,}, of {log['users']:,} users and {log['items']:,} items"
+    facts = [*reading_facts(log), ("Events", sizes)]
     if log["first_time"]:
         facts.append(("Times", f"{log['first_time']} to {log['last_time']}"))
     rated = log["positive_from"] is not None
@@ -38,16 +42,17 @@ def log_facts(log: dict[str, Any]) -> Facts:
 
 
 def model_facts(summary: dict[str, Any]) -> Facts:
-    settings = (f"{name}={value:.4g}" for name, value in summary["settings"].items())
+    settings = (f"{name}={_setting(value)}" for name, value in summary["settings"].items())
     facts = [
         ("Model", f"{summary['model']}: {', '.join(settings)}; seed {summary['seed']}"),
         *(("Note", note) for note in summary["notes"]),
     ]
     if (holdout := summary["holdout"]) is None:
-        return [*facts, ("Holdout", "no figures: too few users had new items held out")]
-    users = (
-        f"{holdout['users']:,} users that nothing was trained on, in {_SPLITS[holdout['split']]}"
-    )
+        return [
+            *facts,
+            ("Holdout", "no figures: it was not checked, or too few users could be held out"),
+        ]
+    users = f"{holdout['users']:,} users, on held-out items: {_SPLITS[holdout['split']]}"
     facts.append(("Holdout", users + "; too few to trust" * (holdout["users"] < _FEW_USERS)))
     width = max(map(len, holdout["models"]))
     for name, figures in holdout["models"].items():
@@ -55,6 +60,13 @@ def model_facts(summary: dict[str, Any]) -> Facts:
         text = "  ".join(f"{metric} {figures[metric]:.4f}" for metric in shown)
         facts.append(("Holdout", f"{name:<{width}}  {text}"))
     return facts
+
+
+def _setting(value: Any) -> str:
+    """As `--set` takes it."""
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
 
 
 def split_facts(split: dict[str, Any]) -> Facts:
@@ -67,3 +79,10 @@ def split_facts(split: dict[str, Any]) -> Facts:
         ("Test", f"{method}: {split['pairs']:,} pairs of {split['users']:,} users"),
         *(("Left out", f"{count:,} test pairs: {why}") for why, count in split["left_out"].items()),
     ]
+
+
+def wilcoxon_facts(test: dict[str, Any] | None) -> Facts:
+    if test is None:
+        return []
+    models = f"{test['best']} against {test['second']} on {test['metric']}"
+    return [("Wilcoxon", f"{models}: p = {test['p']:.2g}")]

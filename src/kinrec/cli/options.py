@@ -31,6 +31,10 @@ ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from kinrec f
 Length = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="By default, every core allowed.")]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="Where a neural model trains.")]
+Rerank = Annotated[
+    int | None, Option(metavar="N", help="Keep the k least popular of the N best items.")
+]
 Exclude = Annotated[list[str] | None, id_option("ITEM", "An item to leave out.")]
 Only = Annotated[list[str] | None, id_option("ITEM", "An item to choose among.")]
 Settings = Annotated[

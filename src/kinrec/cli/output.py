@@ -34,6 +34,7 @@ def print_json(value: Any) -> None:
 
 def write_tables(tables: Iterable[Table], output: Path | None, asked: Format | None) -> None:
     from kinrec.tables import writers
+    from kinrec.tables.table import Table
 
     tables, num_defused = _noting_unknown_ids(tables), 0
     if output is not None:
@@ -41,8 +42,7 @@ def write_tables(tables: Iterable[Table], output: Path | None, asked: Format | N
             raise KinrecError("The name after -o chooses the format, so leave out --format.")
         num_defused = writers.write_file(tables, output)
     elif (chosen := chosen_format(asked)) is Format.table:
-        for table in tables:
-            print(table.to_text())
+        print(Table.joined(list(tables)).to_text())
     else:
         write = writers.write_csv if chosen is Format.csv else writers.write_json
         num_defused = write(tables, sys.stdout.buffer)

@@ -11,6 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from kinrec.runtime.stored import Stored
+
 # Decoding every text once beats decoding on demand when a call touches this share of them.
 _BULK_SHARE = 1 / 16
 
@@ -19,11 +21,11 @@ def as_id(value: object) -> str:
     """Spell a Python value as an id: 42, 42.0 and "42" are the same one."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return str(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 @dataclass(frozen=True, eq=False)
-class Texts:
+class Texts(Stored):
     """A list of strings, kept as UTF-8 bytes and the offset at which each starts."""
 
     utf8: np.ndarray

@@ -57,6 +57,25 @@ class Interactions:
     def item_degrees(self) -> np.ndarray:
         return self.item_sums(self.positive)
 
+    @cached_property
+    def kin(self) -> np.ndarray:
+        """For each item, the next in a ring through all that chains of positives link it to.
+
+        A history leads to other items exactly if one of its own has its kin outside it.
+        """
+        from scipy.sparse import block_array, csr_array
+        from scipy.sparse.csgraph import connected_components
+
+        users_last = [[None, csr_array((self.num_items, self.num_users))], [self.matrix(), None]]
+        labels = connected_components(block_array(users_last), directed=False)[1][: self.num_items]
+        order = np.argsort(labels, kind="stable").astype(np.int32)
+        ends = np.cumsum(np.unique(labels, return_counts=True)[1])
+        following = np.arange(1, self.num_items + 1)
+        following[ends - 1] = np.append(0, ends[:-1])
+        kin = np.empty_like(order)
+        kin[order] = order[following]
+        return kin
+
     def item_sums(self, weights: np.ndarray) -> np.ndarray:
         """For each item, the sum of a weight over its positive pairs."""
         sums = np.bincount(self.histories.items, weights * self.positive, self.num_items)
@@ -92,9 +111,9 @@ def merge(log: Log) -> Interactions:
     event_ages = _event_ages(log)
 
     positive_from = None
-    if log.values is not None and log.value_kind == "rating":
+    if log.ratings is not None:
         positive_from = rating_threshold(log)
-        ratings = _newest_ratings(log.values, event_ages, event_pairs, len(keys))
+        ratings = _newest_ratings(log.ratings, event_ages, event_pairs, len(keys))
         strengths = _rating_strengths(ratings, positive_from)
     else:
         strengths = _count_strengths(log.values, event_pairs)
@@ -116,11 +135,11 @@ def merge(log: Log) -> Interactions:
 
 def rating_threshold(log: Log) -> float | None:
     """The lowest positive rating: the log's own setting, or the midpoint of its scale."""
-    if log.values is None or log.value_kind != "rating":
+    if log.ratings is None:
         return None
     if log.positive_from is not None:
         return log.positive_from
-    ratings = log.values[~np.isnan(log.values)]
+    ratings = log.ratings[~np.isnan(log.ratings)]
     return float(ratings.min() + ratings.max()) / 2 if len(ratings) else None
 
 

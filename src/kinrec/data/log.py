@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -44,6 +45,7 @@ class Log:
         values: Each event's count or rating (float64), NaN where it has none.
         value_kind: What `values` are; None where there are none.
         positive_from: The lowest rating that is a positive; None for the scale's midpoint.
+        zero_is_unrated: Whether a rating of 0 stands for an event without a rating.
         titles: A title for each item, empty where it has none.
         reading: What was taken from the source and what was left out.
     """
@@ -56,6 +58,7 @@ class Log:
     values: np.ndarray | None = None
     value_kind: ValueKind | None = None
     positive_from: float | None = None
+    zero_is_unrated: bool = False
     titles: Texts | None = None
     reading: Reading = field(default_factory=Reading)
 
@@ -66,6 +69,15 @@ class Log:
         return (
             f"<Log of {len(self):,} events, {len(self.user_ids):,} users"
             f" and {len(self.item_ids):,} items>"
+        )
+
+    @cached_property
+    def ratings(self) -> np.ndarray | None:
+        """The values if they are ratings, with NaN for an event without one."""
+        if self.values is None or self.value_kind != "rating":
+            return None
+        return (
+            np.where(self.values == 0, np.nan, self.values) if self.zero_is_unrated else self.values
         )
 
     def select(self, keep: np.ndarray) -> Log:

@@ -15,7 +15,6 @@ def profile(interactions: Interactions) -> dict[str, Any]:
     log, num_pairs = interactions.log, len(interactions.positive)
     times = None if log.times is None or np.isnan(log.times).all() else log.times
     return asdict(log.reading) | {
-        "notes": list(log.reading.notes),
         "events": len(log),
         "users": interactions.num_users,
         "items": interactions.num_items,

@@ -8,7 +8,6 @@ import numpy as np
 
 from kinrec.data.interactions import Interactions, known_times, merge
 from kinrec.data.log import Log
-from kinrec.errors import KinrecError
 from kinrec.kernels.rows import offsets_of
 
 
@@ -37,6 +36,9 @@ class Targets:
         """The users that a boolean mask keeps."""
         entries = np.repeat(keep, self.counts)
         return Targets(self.users[keep], offsets_of(self.counts[keep]), self.items[entries])
+
+    def sample(self, limit: int, seed: int) -> Targets:
+        return self.select(np.random.default_rng(seed).permutation(len(self)) < limit)
 
     def hits(self, items: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """Which of `items`, a row for each of the users in `rows`, are that user's targets."""
@@ -68,7 +70,10 @@ def pair_with(train: Interactions, test_log: Log) -> Split:
     """Take as targets the positive pairs of `test_log` that are new and that `train` can score."""
     if train.log.value_kind is not None:
         test_log = replace(
-            test_log, value_kind=train.log.value_kind, positive_from=train.positive_from
+            test_log,
+            value_kind=train.log.value_kind,
+            positive_from=train.positive_from,
+            zero_is_unrated=train.log.zero_is_unrated,
         )
     test = merge(test_log)
     users = train.log.user_ids.find(test_log.user_ids.tolist())[test.histories.entry_rows]
@@ -104,11 +109,6 @@ def latest_events(log: Log, share: float) -> np.ndarray:
     # Events without a time are never held out, but nor are they a training part by themselves.
     first = int(moments[0] == -np.inf)
     return times > moments[first + np.argmin(np.abs(later[first:] - share * len(times)))]
-
-
-def check_seed(seed: int) -> None:
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise KinrecError(f"seed is {seed!r}; give a whole number of 0 or more.")
 
 
 def random_events(

@@ -17,6 +17,7 @@ from kinrec.scoring.simple import NoScorer
 
 SHARE = 0.1
 CHECK_K = 20
+FEW_CHECK_USERS = 50
 _CHECK_SHARE = 0.25
 _MAX_CHECK_USERS = 2000
 
@@ -46,14 +47,16 @@ class Holdout:
         }
 
 
-def holdouts(interactions: Interactions, seed: int, tunes: bool = True) -> Iterator[Holdout]:
+def holdouts(
+    interactions: Interactions, seed: int, tunes: bool = True, by_time: bool = True
+) -> Iterator[Holdout]:
     """Yield holdouts of a tenth each: ever earlier windows with times, else random folds.
 
     The first one's checking users are no tuning users in any, and their targets are in no
     training part. For a model that never `tunes`, any user may be a checking user.
     """
     log = interactions.log
-    by_time = known_times(log) is not None
+    by_time = by_time and known_times(log) is not None
     first = (
         _next_window(log) if by_time else hold_out(log, random_events(interactions, SHARE, seed))
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.data.split import Targets
-from kinrec.scoring.ranking import Ranker
+from kinrec.scoring.ranking import Ranker, Rules
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,13 @@ class Measures:
     means: dict[str, float]
 
 
-def measure(ranker: Ranker, train: Interactions, targets: Targets, k: int) -> Measures:
+def measure(
+    ranker: Ranker, train: Interactions, targets: Targets, k: int, rerank: int | None = None
+) -> Measures:
     """Rank the whole catalogue for each user with targets, and score the top `k`."""
     listed = np.zeros(train.num_items, bool)
     blocks = []
-    for rows, ranking in ranker.stream(targets.users, k):
+    for rows, ranking in ranker.stream(targets.users, k, Rules(rerank=rerank)):
         listed[ranking.items[ranking.items >= 0]] = True
         blocks.append(list_metrics(ranking.items, train, targets, rows, k))
     per_user = {

@@ -36,6 +36,22 @@ def usual_regularisation(interactions: Interactions, confidence: float) -> float
     return float(0.5 * confidence * noise)
 
 
+def degree_weighting(interactions: Interactions, confidence: float) -> Weighting:
+    """A weighting under which the log's positives have this mean confidence."""
+    degrees = interactions.item_degrees
+    item_weights = (degrees + np.float32(0.1 * degrees.mean() + 1e-6)) ** -_ITEM_DAMPING
+    confidences = np.empty(len(interactions.positive), np.float32)
+    weigh(Weighting(item_weights, 0.0), interactions.histories, confidences)
+    item_weights *= confidence * interactions.num_positives / (confidences.sum() or 1)
+    return Weighting(item_weights, 0.0)
+
+
+def whitening(gram: np.ndarray, regularisation: float) -> np.ndarray:
+    """The matrix that takes vectors to ones whose regularised Gram matrix is the identity."""
+    values, axes = np.linalg.eigh(gram)
+    return axes / np.sqrt(np.maximum(values, 0) + regularisation)
+
+
 class Factorisation:
     """Minimises sum (1 + c_ui)(r_ui - x_u . y_i)^2 + regularisation (|X|^2 + |Y|^2).
 
@@ -57,12 +73,8 @@ class Factorisation:
         confidence: float,
         fading: float = 0.0,
     ) -> None:
-        degrees = interactions.item_degrees
-        item_weights = (degrees + np.float32(0.1 * degrees.mean() + 1e-6)) ** -_ITEM_DAMPING
+        self._weighting = degree_weighting(interactions, confidence)._replace(fading=fading)
         confidences = np.empty(len(interactions.positive), np.float32)
-        weigh(Weighting(item_weights, 0.0), interactions.histories, confidences)
-        item_weights *= confidence * interactions.num_positives / (confidences.sum() or 1)
-        self._weighting = Weighting(item_weights, fading)
         weigh(self._weighting, interactions.histories, confidences)
 
         matrix = interactions.matrix(confidences)
@@ -81,13 +93,13 @@ class Factorisation:
                 advance(1)
 
     def item_vectors(self) -> np.ndarray:
-        return _transformed(self._items.vectors, self._items.basis)
+        return transformed(self._items.vectors, self._items.basis)
 
     def factors(self, regularisation: float) -> Factors:
         """All that a scorer needs: it solves for a user's vector against these."""
         items = self._items
         with SerialBlas():
-            vectors = _transformed(items.vectors, items.basis @ items.whitening(regularisation))
+            vectors = transformed(items.vectors, items.basis @ items.whitening(regularisation))
         return Factors(vectors, np.ones(len(vectors), np.float32), self._weighting)
 
 
@@ -127,16 +139,14 @@ class _Side:
         self.gram = sum(map_blocks(self._block_gram, self.blocks), np.zeros_like(self.gram))
 
     def whitening(self, regularisation: float) -> np.ndarray:
-        """The matrix that takes true vectors to ones with an identity regularised Gram matrix."""
-        values, axes = np.linalg.eigh(self.basis.T @ self.gram @ self.basis)
-        return axes / np.sqrt(np.maximum(values, 0) + regularisation)
+        return whitening(self.basis.T @ self.gram @ self.basis, regularisation)
 
     def solve(self, fixed: _Side, regularisation: float, momentum: float) -> None:
-        whitening = fixed.whitening(regularisation)
-        _transformed(fixed.vectors, fixed.basis @ whitening, out=fixed.vectors)
-        fixed.basis = np.linalg.inv(whitening)
+        whitener = fixed.whitening(regularisation)
+        transformed(fixed.vectors, fixed.basis @ whitener, out=fixed.vectors)
+        fixed.basis = np.linalg.inv(whitener)
         carried = (momentum * self.basis @ fixed.basis.T).astype(np.float32)
-        self.basis = whitening.T
+        self.basis = whitener.T
         scales = np.ones(len(fixed.vectors), np.float32)
 
         def solve_block(rows: slice) -> np.ndarray:
@@ -157,7 +167,7 @@ class _Side:
         return self.vectors[rows].T @ self.vectors[rows]
 
 
-def _transformed(
+def transformed(
     vectors: np.ndarray, transform: np.ndarray, out: np.ndarray | None = None
 ) -> np.ndarray:
     result = np.empty_like(vectors) if out is None else out

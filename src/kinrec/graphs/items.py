@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinrec.data.interactions import Interactions
+from kinrec.graphs.sparse import as_rows, cut_rows, cut_transpose
 from kinrec.kernels.channels import Donors
 from kinrec.kernels.graph import ItemGraph, strongest_neighbours
-from kinrec.kernels.rows import Rows, offsets_of
+from kinrec.kernels.rows import offsets_of
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import map_blocks, row_blocks
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
 # A user links all pairs of their items, so the work for one grows with the square of this.
 MAX_ITEMS_OF_USER = 2000
-# A request visits the users of each item in its history, so a hub item lends only this many.
-MAX_DONORS_OF_ITEM = 400
 _BLOCK_ITEMS = 256
 
 
@@ -40,8 +35,8 @@ def item_graph(
     """
     num_items = interactions.num_items
     max_neighbours = min(max_neighbours, num_items)
-    matrix = _sample_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
-    items_of, users_of = _rows(matrix), _rows(matrix.T.tocsr())
+    matrix = cut_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
+    items_of, users_of = as_rows(matrix), as_rows(matrix.T.tocsr())
     user_degrees = np.maximum(np.diff(items_of.offsets), 1).astype(np.float32)
     item_degrees = np.maximum(interactions.item_degrees, 1) + np.float32(shrinkage)
     require_memory(
@@ -84,26 +79,5 @@ def item_graph(
 
 
 def donors(interactions: Interactions, seed: int) -> Donors:
-    matrix = _sample_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
-    users_of = _sample_rows(matrix.T.tocsr(), MAX_DONORS_OF_ITEM, seed, shared=True)
-    return Donors(_rows(users_of), _rows(matrix))
-
-
-def _rows(matrix: csr_array) -> Rows:
-    return Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32))
-
-
-def _sample_rows(matrix: csr_array, limit: int, seed: int, shared: bool = False) -> csr_array:
-    """Cut longer rows to a random `limit` entries, in place.
-
-    With `shared`, all rows prefer the same columns, so overlaps between those columns stay whole.
-    """
-    rng = np.random.default_rng(seed)
-    priorities = rng.random(matrix.shape[1])
-    for row in np.flatnonzero(np.diff(matrix.indptr) > limit):
-        entries = slice(*matrix.indptr[row : row + 2])
-        columns = matrix.indices[entries]
-        draws = priorities[columns] if shared else rng.random(len(columns))
-        matrix.data[entries][np.argpartition(draws, limit)[limit:]] = 0
-    matrix.eliminate_zeros()
-    return matrix
+    matrix = cut_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
+    return Donors(cut_transpose(matrix, seed), as_rows(matrix))

@@ -13,6 +13,7 @@ from kinrec.kernels.jit import kernel, step
 from kinrec.kernels.prefetch import prefetch
 from kinrec.kernels.rows import Histories, Rows
 from kinrec.kernels.select import item_of, keep_largest, pack, score_of
+from kinrec.kernels.similar_rows import add_overlaps
 
 # Model files store these numbers: append, and never reorder.
 (
@@ -128,12 +129,9 @@ def _copying_channel(
     degree = num_touched = 0
     for entry in range(histories.offsets[row], histories.offsets[row + 1]):
         if histories.strengths[entry] > 0:
-            item = histories.items[entry]
             degree += 1
-            for user in users_of.entries[users_of.offsets[item] : users_of.offsets[item + 1]]:
-                touched[np.uint64(num_touched)] = user
-                num_touched += overlaps[user] == 0
-                overlaps[user] += 1
+            item = histories.items[entry]
+            num_touched = add_overlaps(users_of, item, overlaps, touched, num_touched)
     size = 0
     for user in touched[:num_touched]:
         unshared = items_of.offsets[user + 1] - items_of.offsets[user] - overlaps[user]

@@ -60,6 +60,7 @@ def top_k(
     allowed: np.ndarray,
     popular_items: np.ndarray,
     popular_scores: np.ndarray,
+    kin: np.ndarray,
     taken: np.ndarray,
     keys: np.ndarray,
     top_items: np.ndarray,
@@ -69,10 +70,11 @@ def top_k(
     """Write each row's best unseen, allowed items, then popular ones, then -1.
 
     Args:
-        scores: (rows, columns), with minus infinity for no score. A row whose history has no
-            positive is ignored.
+        scores: (rows, columns), with minus infinity for no score. A row is ignored if the graph
+            links its positives to no other item, for its scores are then noise.
         columns: The item of each score; with no rows, a column's index is its item.
         popular_items, popular_scores: The whole catalogue, most popular first.
+        kin: For each item, the next in a ring through its connected component.
         taken: A flag for each item, all false, and left so.
         keys: Scratch space for 2 k + SCAN_CHUNK keys.
         top_items, top_scores: (rows, k) results.
@@ -81,11 +83,14 @@ def top_k(
     k = top_items.shape[1]
     for row in range(len(top_items)):
         start, stop = histories.offsets[row], histories.offsets[row + 1]
-        has_positive = False
         for entry in range(start, stop):
-            taken[histories.items[entry]] = True
-            has_positive |= histories.strengths[entry] > 0
-        size = _best_keys(scores, columns, row, allowed, taken, k, keys) if has_positive else 0
+            taken[histories.items[entry]] = histories.strengths[entry] > 0
+        linked = False
+        for item in histories.items[start:stop]:
+            linked |= taken[item] and not taken[kin[item]]
+        for item in histories.items[start:stop]:
+            taken[item] = True
+        size = _best_keys(scores, columns, row, allowed, taken, k, keys) if linked else 0
         num_personal[row] = size
         for rank in range(size):
             top_items[row, rank], top_scores[row, rank] = item_of(keys[rank]), score_of(keys[rank])
@@ -93,9 +98,9 @@ def top_k(
         for position in range(len(popular_items)):
             if size == k:
                 break
-            item = popular_items[position]
-            if is_allowed(allowed, item) and not taken[item]:
-                top_items[row, size], top_scores[row, size] = item, popular_scores[position]
+            popular = popular_items[position]
+            if is_allowed(allowed, popular) and not taken[popular]:
+                top_items[row, size], top_scores[row, size] = popular, popular_scores[position]
                 size += 1
         for rank in range(size, k):
             top_items[row, rank], top_scores[row, rank] = -1, 0

@@ -16,13 +16,14 @@ from kinrec.graphs.factors import (
 )
 from kinrec.graphs.items import item_graph
 from kinrec.models.base import Learned, Model
-from kinrec.models.settings import setting
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
+from kinrec.runtime.run import Run
 from kinrec.runtime.threads import row_blocks, run_blocks, thread_count
 from kinrec.scoring.base import Scorer
-from kinrec.scoring.ranking import POPULARITY_WINDOW, Popularity, Ranker
+from kinrec.scoring.ranking import POPULARITY_WINDOW, Ranker
 from kinrec.scoring.simple import DenseScorer, FactorScorer, NeighbourScorer, NoScorer
+from kinrec.settings import setting
 
 # LAPACK indexes with 32 bits, and the time grows with the cube.
 MAX_EASE_ITEMS = 46_000
@@ -40,11 +41,11 @@ class Popular(Model):
     name = "popular"
     window: float = setting(POPULARITY_WINDOW, 1e-4, 1e6)
 
-    def learn(self, interactions: Interactions, seed: int) -> Learned:
+    def learn(self, interactions: Interactions, run: Run) -> Learned:
         return Learned(NoScorer())
 
     def ranker(self, scorer: Scorer, interactions: Interactions) -> Ranker:
-        return Ranker(scorer, interactions.histories, Popularity.of(interactions, self.window))
+        return Ranker.of(scorer, interactions, self.window)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +61,8 @@ class ItemKNN(Model):
     neighbours: int = setting(200, 1, 10_000)
     shrinkage: float = setting(20.0, 0.0, 1e6)
 
-    def learn(self, interactions: Interactions, seed: int) -> Learned:
-        graph = item_graph(interactions, self.neighbours, (0.5, 0, 0.5), seed, self.shrinkage)
+    def learn(self, interactions: Interactions, run: Run) -> Learned:
+        graph = item_graph(interactions, self.neighbours, (0.5, 0, 0.5), run.seed, self.shrinkage)
         return Learned(NeighbourScorer(graph))
 
 
@@ -82,10 +83,10 @@ class ALS(Model):
     confidence: float | None = setting(None, 1e-3, 1e4)
     regularisation: float | None = setting(None, 1e-3, 1e6)
 
-    def learn(self, interactions: Interactions, seed: int) -> Learned:
+    def learn(self, interactions: Interactions, run: Run) -> Learned:
         confidence = self.confidence or usual_confidence(interactions)
         regularisation = self.regularisation or usual_regularisation(interactions, confidence)
-        start = random_vectors(interactions, self.width, seed)
+        start = random_vectors(interactions, self.width, run.seed)
         factorisation = Factorisation(interactions, start, confidence)
         factorisation.sweep(self.sweeps, regularisation)
         chosen = {"confidence": confidence, "regularisation": regularisation}
@@ -103,7 +104,7 @@ class EASE(Model):
     name = "ease"
     regularisation: float | None = setting(None, 1e-2, 1e8)
 
-    def learn(self, interactions: Interactions, seed: int) -> Learned:
+    def learn(self, interactions: Interactions, run: Run) -> Learned:
         size, remedy = interactions.num_items, "Use filterbank, or raise --min-count."
         num_bytes = 4 * size**2
         require_memory(1.1 * num_bytes, f"ease, being dense, on {size:,} items", remedy)

@@ -37,10 +37,11 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
             if empty == keep.sum():
                 del cells[role], names[role]
     times = values = kind = None
+    zero_is_unrated = False
     if "time" in cells:
         times = read_times(cells["time"], options.time_format, workspace.notes)[keep]
     if "value" in cells:
-        values, kind = read_values(cells["value"], options, workspace.notes)
+        values, kind, zero_is_unrated = read_values(cells["value"], options, workspace.notes)
         values = values[keep]
     elif options.value_kind:
         raise KinrecError("--value-kind needs values. Give --value-column, or leave it out.")
@@ -59,6 +60,7 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
         values,
         kind,
         options.positive_from,
+        zero_is_unrated,
         _read_titles(workspace) if "title" in cells else None,
         Reading(columns=names),
     )

@@ -17,7 +17,10 @@ _AMBIGUOUS = "has a decimal mark or a thousands mark. Give --decimal . or --deci
 _SIGNED = r"regexp_replace(replace(trim(cell), chr(8722), '-'), '^\((.+)\)$|^(.+)-$', '-\1\2')"
 
 
-def read_values(cells: Cells, options: Options, notes: list[str]) -> tuple[np.ndarray, ValueKind]:
+def read_values(
+    cells: Cells, options: Options, notes: list[str]
+) -> tuple[np.ndarray, ValueKind, bool]:
+    """The values, their kind, and whether a 0 among them stands for no rating."""
     if cells.type != "VARCHAR":
         readings = [cells.numbers("cell")]
     elif options.decimal:
@@ -32,11 +35,11 @@ def read_values(cells: Cells, options: Options, notes: list[str]) -> tuple[np.nd
     kind, reason = _choose_kind(given, cells.name, options)
     notes.append(f"The values in {cells.name} are {kind}s: {reason}.")
     rated = given[given != 0]
-    if kind == "rating" and 0 < 2 * len(rated) < len(given) and rated.min() >= 1 < rated.max():
-        values = np.where(values == 0, np.nan, values)
+    mostly_zero = 0 < 2 * len(rated) < len(given) and rated.min() >= 1 < rated.max()
+    if zero_is_unrated := bool(kind == "rating" and mostly_zero):
         zeros = len(given) - len(rated)
         notes.append(f"Most ratings are 0, so those {zeros:,} are events without a rating.")
-    return values, kind
+    return values, kind, zero_is_unrated
 
 
 def _parse(cells: Cells, decimal: str) -> np.ndarray:

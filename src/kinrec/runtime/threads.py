@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -67,6 +67,7 @@ class SerialBlas:
         with self._lock:
             if SerialBlas._holders == 0:
                 SerialBlas._limit = _blas().limit(limits=1)
+                _release_blas()
             SerialBlas._holders += 1
 
     def __exit__(self, *_: object) -> None:
@@ -74,6 +75,14 @@ class SerialBlas:
             SerialBlas._holders -= 1
             if SerialBlas._holders == 0:
                 SerialBlas._limit.restore_original_limits()
+                _release_blas()
+
+
+def _release_blas() -> None:
+    """threadpoolctl ignores all threads but the last to set a limit, until that one lets go."""
+    from threadpoolctl import OpenBLASController
+
+    OpenBLASController.clear_controlling_thread()
 
 
 @cache
@@ -91,9 +100,12 @@ def row_blocks(num_rows: int, block_size: int) -> list[slice]:
 
 
 def map_blocks(
-    work: Callable[[Task], Result], blocks: Iterable[Task], threads: int | None = None
+    work: Callable[[Task], Result],
+    blocks: Iterable[Task],
+    threads: int | None = None,
+    ahead: int | None = None,
 ) -> Iterator[Result]:
-    """Yield `work(block)` in order, running a few blocks ahead on the thread budget.
+    """Yield `work(block)` in order, running a few blocks `ahead` on the thread budget.
 
     Callers cut their blocks without regard to the budget, so results do not depend on it.
     """
@@ -112,7 +124,7 @@ def map_blocks(
     try:
         for block in blocks:
             running.append(pool.submit(run, block))
-            if len(running) > 4 * threads:
+            if len(running) > (ahead or 4 * threads):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -121,9 +133,9 @@ def map_blocks(
             future.cancel()
 
 
-def run_blocks(work: Callable[[Task], object], blocks: Iterable[Task]) -> None:
-    """Run `work` on every block for what it writes."""
-    deque(map_blocks(work, blocks), maxlen=0)
+def run_blocks(work: Callable[[Task], object], blocks: Sequence[Task]) -> None:
+    """Run `work` on every block for what it writes. A lone block need not wait for the pool."""
+    deque(map_blocks(work, blocks, threads=1 if len(blocks) == 1 else None), maxlen=0)
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.kernels.rows import Histories
+from kinrec.runtime.stored import Stored
 
 NO_RULE = np.empty(0, bool)
 EVERY_ITEM = np.empty((0, 0), np.int32)
@@ -28,15 +29,12 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer(ABC):
+class Scorer(Stored, ABC):
     """Scores items for histories. Its fields are what the model file stores.
 
     A scorer may return seen or forbidden items, which ranking then removes. One that scores only
     some items must include `k` eligible ones wherever it has an opinion on that many.
     """
-
-    def __post_init__(self) -> None:
-        freeze(tuple(vars(self).values()))
 
     @abstractmethod
     def score(self, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
@@ -46,6 +44,12 @@ class Scorer(ABC):
     def bytes_per_row(self, k: int) -> int:
         """About how much memory `score` takes for each history."""
 
+    def score_users(
+        self, users: np.ndarray, histories: Histories, k: int, allowed: np.ndarray
+    ) -> Scores:
+        """As `score`, for the stored histories of `users`. Any score will do for user -1."""
+        return self.score(histories, k, allowed)
+
     def similar(self, item: int, k: int, allowed: np.ndarray) -> Scores:
         """One row of scores for how much items resemble `item`."""
         return self.score(Histories.of([[item]]), k, allowed)
@@ -53,12 +57,3 @@ class Scorer(ABC):
     @cached_property
     def _per_thread(self) -> threading.local:
         return threading.local()
-
-
-def freeze(value: object) -> None:
-    """Numba compiles anew for read-only arrays, so fitted ones are made like memory-mapped ones."""
-    if isinstance(value, np.ndarray):
-        value.flags.writeable = False
-    elif isinstance(value, tuple):
-        for part in value:
-            freeze(part)

@@ -100,8 +100,6 @@ class FilterBankScorer(Scorer):
         columns = self.describe(Histories.of([[item]]), k, allowed)[0]
         columns = columns[columns >= 0]
         edges = slice(*graph.offsets[item : item + 2])
-        if edges.start == edges.stop:  # Nobody took it with anything else.
-            columns = columns[:0]
         scores = cosines(vectors[columns].astype(np.float32), vectors[item].astype(np.float32)) / 2
         _, linked, links = np.intersect1d(columns, graph.neighbours[edges], return_indices=True)
         weights = graph.weights[edges]

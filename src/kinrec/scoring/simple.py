@@ -52,6 +52,7 @@ class DenseScorer(Scorer):
     def score(self, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
         scores = np.zeros((histories.num_rows, len(self.weights)), np.float32)
         sum_dense_rows(self.weights, histories, scores)
+        scores[scores == 0] = -np.inf  # No chain of users links these to the history.
         return Scores(scores)
 
     def bytes_per_row(self, k: int) -> int:

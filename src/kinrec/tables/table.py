@@ -6,13 +6,12 @@ import html
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from kinrec.errors import KinrecError
+from kinrec.runtime.run import optional_package
 
 Column = list[str] | np.ndarray
 
@@ -68,10 +67,10 @@ class Table:
         )
 
     def to_pandas(self) -> Any:
-        return _optional("pandas").DataFrame(self.columns)
+        return optional_package("pandas", "to_pandas").DataFrame(self.columns)
 
     def to_polars(self) -> Any:
-        return _optional("polars").from_arrow(self.to_arrow())
+        return optional_package("polars", "to_polars").from_arrow(self.to_arrow())
 
     def to_text(self, max_rows: int | None = None) -> str:
         cells = self._cells(max_rows)
@@ -135,10 +134,3 @@ def _width(text: str) -> int:
 def _padded(text: str, width: int, to_right: bool) -> str:
     padding = " " * (width - _width(text))
     return padding + text if to_right else text + padding
-
-
-def _optional(package: str) -> Any:
-    try:
-        return import_module(package)
-    except ImportError as error:
-        raise KinrecError(f"This needs {package}: pip install {package}") from error

@@ -31,7 +31,7 @@ def write_csv(tables: Iterable[Table], file: BinaryIO) -> int:
             text = "'" + text
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
-    spellings, num_defused = _Spellings(spell), 0
+    spellings, num_defused = _Spellings(spell, ""), 0
     for number, table in enumerate(tables):
         if number == 0:
             file.write((",".join(table.columns) + "\n").encode())
@@ -93,8 +93,8 @@ def write_file(tables: Iterable[Table], path: Path) -> int:
 class _Spellings(dict[str, str]):
     """Spells each distinct text once: lists repeat the same few ids and titles over and over."""
 
-    def __init__(self, spell: Callable[[str], str]) -> None:
-        self._spell = spell
+    def __init__(self, spell: Callable[[str], str], undefined: str) -> None:
+        self._spell, self._undefined = spell, undefined
 
     def __missing__(self, text: str) -> str:
         spelling = self[text] = self._spell(text)
@@ -105,12 +105,15 @@ class _Spellings(dict[str, str]):
 
     def _column(self, column: Column) -> Iterable[str]:
         if isinstance(column, np.ndarray):
-            return map("%.7g".__mod__ if column.dtype.kind == "f" else str, column.tolist())
+            numbers = map("%.7g".__mod__ if column.dtype.kind == "f" else str, column.tolist())
+            if np.isfinite(column).all():
+                return numbers
+            return (self._undefined if number == "nan" else number for number in numbers)
         return map(self.__getitem__, column)
 
 
 def _json_objects(tables: Iterable[Table]) -> Iterator[Iterable[str]]:
-    spellings = _Spellings(json.JSONEncoder(ensure_ascii=False).encode)
+    spellings = _Spellings(json.JSONEncoder(ensure_ascii=False).encode, "null")
     for table in tables:
         template = "{" + ", ".join(f'"{name}": %s' for name in table.columns) + "}"
         yield map(template.__mod__, spellings.rows(table))

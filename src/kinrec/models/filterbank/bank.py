@@ -24,6 +24,8 @@ from kinrec.scoring.filterbank import num_features
 
 # S = D_i^-0.5 R' D_u^-0.5 R D_i^-0.3.
 _EXPONENTS = 0.5, 0.5, 0.3
+_BESTSELLER_SHARE = 16
+_ABOVE_ANY_SCORE = 1e9
 _RECENT_WIDTH = 64
 _RECENT_SWEEPS = 6
 # Shares of the log's events over which popularity fades by a factor e.
@@ -91,7 +93,10 @@ class Layout:
             floors = 0.05 * boosts
         else:
             boosts, floors = np.ones_like(degrees), 1e-6 * degrees / max(degrees.max(), 1)
-        return Prior(boosts, floors, np.argsort(-floors, kind="stable").astype(np.uint32))
+        order = np.argsort(-floors, kind="stable").astype(np.uint32)
+        # Where edges are weak the readout prefers bestsellers, so these are always candidates.
+        floors[order[: self.candidates // _BESTSELLER_SHARE]] = _ABOVE_ANY_SCORE
+        return Prior(boosts, floors, order)
 
     def _recent_factors(self, interactions: Interactions, factors: Factors, seed: int) -> Factors:
         if not self.has_times:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from kinrec.data.interactions import Interactions
-from kinrec.data.split import Targets
 from kinrec.evaluation.holdout import Holdout, holdouts
 from kinrec.graphs.factors import (
     Factorisation,
@@ -21,9 +20,10 @@ from kinrec.models.filterbank.bank import Layout
 from kinrec.models.filterbank.examples import Examples, collect_examples
 from kinrec.models.filterbank.training import linear_readout, train_readout
 from kinrec.models.filterbank.tuning import tune_regularisation
-from kinrec.models.settings import setting
+from kinrec.runtime.run import Run
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Ranker
+from kinrec.settings import setting
 
 _SWEEPS = 6
 _WARM_SWEEPS = 4
@@ -51,18 +51,14 @@ class FilterBank(Model):
     """
 
     name = "filterbank"
+    checks_itself = True
     width: int = setting(256, 1, 2048)
     neighbours: int = setting(256, 1, 10_000)
     candidates: int | None = setting(None, 1, 10_000)
     regularisation: float | None = setting(None, 1e-3, 1e6)
 
-    def learn(self, interactions: Interactions, seed: int) -> Learned:
-        return _Fit(self, interactions, seed).run()
-
-    def _check(
-        self, interactions: Interactions, learned: Learned, seed: int
-    ) -> dict[str, Any] | None:
-        return learned.holdout
+    def learn(self, interactions: Interactions, run: Run) -> Learned:
+        return _Fit(self, interactions, run.seed).run()
 
 
 class _Fit:
@@ -101,7 +97,7 @@ class _Fit:
             num_holdouts += 1
             if len(holdout.tuning) or len(holdout.checking):
                 scorer = self._holdout_scorer(holdout, is_first=num_holdouts == 1)
-                targets = self._sample(holdout.tuning, _MAX_HOLDOUT_USERS)
+                targets = holdout.tuning.sample(_MAX_HOLDOUT_USERS, self.seed)
                 blocks += collect_examples(scorer, holdout.train.histories, targets, self.seed)
                 first = first or (holdout, scorer)
                 num_examples = sum(len(block.targets) for block in blocks)
@@ -136,7 +132,7 @@ class _Fit:
         if not is_first:
             return scorer
         if self.model.regularisation is None and len(holdout.tuning) >= _MIN_TUNING_USERS:
-            targets = self._sample(holdout.tuning, _MAX_TUNING_USERS)
+            targets = holdout.tuning.sample(_MAX_TUNING_USERS, self.seed)
             self.regularisation = tune_regularisation(
                 factorisation, self.regularisation, scorer, train.histories, targets
             )
@@ -150,9 +146,6 @@ class _Fit:
     def _scorer(self, train: Interactions, factorisation: Factorisation) -> FilterBankScorer:
         bank = self.layout.build(train, factorisation.factors(self.regularisation), self.seed)
         return FilterBankScorer(bank, linear_readout(self.layout.fixed_weights(bank)))
-
-    def _sample(self, targets: Targets, limit: int) -> Targets:
-        return targets.select(np.random.default_rng(self.seed).permutation(len(targets)) < limit)
 
 
 def _joined(blocks: list[Examples]) -> Examples:

@@ -1,0 +1,181 @@
+"""What the neural models share: stop early on a holdout, then fit on everything."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kinrec.data.interactions import Interactions
+from kinrec.evaluation.holdout import Holdout, holdouts
+from kinrec.evaluation.metrics import measure
+from kinrec.graphs.bipartite import Bipartite
+from kinrec.models.base import Learned, Model
+from kinrec.models.neural.serving import full_scorer, stored_scorer
+from kinrec.neural.schedule import Schedule
+from kinrec.runtime.memory import require_memory
+from kinrec.runtime.run import Run, optional_package
+from kinrec.scoring.ranking import Ranker
+from kinrec.settings import setting
+
+if TYPE_CHECKING:
+    from kinrec.neural.encoders.base import Encoder
+    from kinrec.neural.trainer import History, Trainer, Validation
+
+_VALIDATION_USERS = 4000
+_MIN_VALIDATION_USERS = 20
+_UNVALIDATED_EPOCHS = 30
+_METRIC_K = 20
+# Weights, gradients, Adam's two moments, means and the vectors made from them.
+_COPIES_OF_WEIGHTS = 16
+
+USUAL = {
+    "loss": "bpr",
+    "negatives": 4,
+    "temperature": 1.0,
+    "batch": 8192,
+    "group": 1,
+    "learning_rate": 0.01,
+    "l2": 0.0,
+    "weight_decay": 0.0,
+    "smoothing": 0.0,
+    "averaging": 0.7,
+    "norm_power": 0.0,
+    "epochs": 200,
+    "patience": 5,
+    "minutes": 0.0,
+    "lookahead": True,
+}
+SOFTMAX = {"loss": "softmax", "negatives": 512, "temperature": None, "group": 8, "l2": 0.0}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralModel(Schedule, Model):
+    """An encoder, and the schedule that trains it.
+
+    Args:
+        width: The width of the embeddings.
+    """
+
+    checks_itself = True
+    width: int = setting(64, 1, 2048)
+
+    def defaults(self) -> Mapping[str, Any]:
+        """A model's defaults suit its own loss; asking for the other brings that loss's own."""
+        own = USUAL | self.own_defaults()
+        if self.loss == "softmax" and own["loss"] != "softmax":
+            return own | SOFTMAX
+        if self.loss not in (None, "softmax") and own["loss"] == "softmax":
+            return own | {key: USUAL[key] for key in SOFTMAX}
+        return own
+
+    @abstractmethod
+    def own_defaults(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def encoder(self, graph: Bipartite, seed: int) -> Encoder: ...
+
+    @property
+    def num_members(self) -> int:
+        """How many encoders are trained apart, to have their scores averaged."""
+        return 1
+
+    def trainer(self, train: Interactions, run: Run, member: int = 0) -> Trainer:
+        optional_package("torch", f"Fitting {self.name}")
+        from kinrec.neural.trainer import Trainer
+
+        require_memory(
+            4 * _COPIES_OF_WEIGHTS * self.width * (train.num_users + train.num_items),
+            f"Training {self.name} at width {self.width}",
+            "Lower the setting width, or raise --min-count.",
+        )
+        seed = int(np.random.SeedSequence([run.seed, member]).generate_state(1)[0])
+        make_encoder = partial(self.encoder, Bipartite(train.matrix()), seed)
+        schedule = replace(self, temperature=self._temperature(train))
+        return Trainer(make_encoder, schedule, seed, run.device)
+
+    def learn(self, interactions: Interactions, run: Run) -> Learned:
+        holdout = next(holdouts(interactions, run.seed), None) if self.patience else None
+        epochs, seconds = self.epochs, 60 * self.minutes / self.num_members or math.inf
+        histories, figures = {}, None
+        if holdout is not None and len(holdout.tuning) >= _MIN_VALIDATION_USERS:
+            share = self.num_members / (self.num_members + 1)
+            histories["validation"], figures = self.stop_early(holdout, run, seconds * share)
+            # The refit takes about as long as the epochs that it repeats.
+            epochs, seconds = histories["validation"].best_epochs, math.inf
+            note = f"Validation chose {epochs} epochs, and the model was refitted on everything."
+        elif self.patience:
+            epochs = min(epochs, _UNVALIDATED_EPOCHS)
+            note = f"Too few users could be held out to stop early, so it ran {epochs} epochs."
+        else:
+            note = "It was trained on everything, without validation."
+
+        members = []
+        for member in range(self.num_members):
+            trainer = self.trainer(interactions, run, member)
+            self._run(trainer, run, epochs, seconds)
+            members.append(trainer.finish())
+            histories["final"], tower = trainer.history, trainer.encoder.tower()
+            del trainer
+        vectors = np.hstack(members)
+        vectors /= len(members) ** 0.5
+        members.clear()
+
+        capped = any(history.capped for history in histories.values())
+        notes = (note, *[f"The limit of {self.minutes:g} minutes ended training."] * capped)
+        training = {"capped": capped, "curve": _curve(histories)}
+        scorer = full_scorer(interactions, vectors, tower, run.seed)
+        return Learned(
+            scorer, {"temperature": self._temperature(interactions)}, notes, figures, training
+        )
+
+    def stop_early(
+        self, holdout: Holdout, run: Run, seconds: float
+    ) -> tuple[History, dict[str, Any] | None]:
+        """Train on a holdout's training part, and return how it went and the holdout's figures."""
+        train, trainer = holdout.train, self.trainer(holdout.train, run)
+        targets = holdout.tuning.sample(_VALIDATION_USERS, run.seed)
+
+        def ranker(vectors: np.ndarray) -> Ranker:
+            return Ranker.of(stored_scorer(train, vectors, trainer.encoder.tower()), train)
+
+        def validate(vectors: np.ndarray) -> float:
+            return measure(ranker(vectors), train, targets, _METRIC_K).means[f"ndcg@{_METRIC_K}"]
+
+        self._run(trainer, run, self.epochs, seconds, validate)
+        return trainer.history, holdout.check(self.name, ranker(trainer.finish()))
+
+    def _temperature(self, train: Interactions) -> float:
+        """Cosines are bounded, so a longer catalogue needs a colder softmax."""
+        return self.temperature or 1.4 / math.log(max(train.num_items, 1000))
+
+    def _run(
+        self,
+        trainer: Trainer,
+        run: Run,
+        epochs: int,
+        seconds: float,
+        validate: Validation | None = None,
+    ) -> None:
+        from kinrec.neural.checkpoints import Checkpoint
+
+        digest = hashlib.sha256(repr((self, trainer.seed, epochs, validate is None)).encode())
+        for array in trainer.encoder.graph.rows:
+            digest.update(array.data)
+        checkpoint = Checkpoint(run.checkpoint, f"{self.name}-{digest.hexdigest()[:16]}")
+        trainer.run(epochs, seconds, checkpoint, validate)
+
+
+def _curve(histories: dict[str, History]) -> list[dict[str, Any]]:
+    return [
+        {"phase": phase, "epoch": epoch + 1, "loss": loss}
+        | ({f"ndcg@{_METRIC_K}": history.figures[epoch]} if history.figures else {})
+        for phase, history in histories.items()
+        for epoch, loss in enumerate(history.losses)
+    ]

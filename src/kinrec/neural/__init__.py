@@ -1,0 +1,1 @@
+"""Everything that needs PyTorch: layers, encoders and the one trainer."""

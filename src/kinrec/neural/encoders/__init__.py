@@ -1,0 +1,1 @@
+"""Encoders, which turn nodes of the user-item graph into vectors."""

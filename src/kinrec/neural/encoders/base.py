@@ -1,0 +1,80 @@
+"""What the trainer asks of an encoder."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kinrec.graphs.bipartite import Bipartite, Edges
+from kinrec.neural.edges import edge_dots, gather
+from kinrec.scoring.vectors import Tower
+
+_CHUNK_NODES = 32_768
+
+
+class Encoder(nn.Module):
+    """An embedding for each node, used as it is: matrix factorisation. Subclasses add layers.
+
+    All chance lies in `sample`, which uses NumPy alone and so can run ahead on another thread.
+    """
+
+    # Whether a pass costs the same for all nodes as for a few.
+    encodes_whole_graph = False
+    scores_by_dot_product = True
+
+    def __init__(self, graph: Bipartite, width: int, spread: float | None = None) -> None:
+        """`spread` is the embeddings' standard deviation at the start; by default, Xavier's."""
+        super().__init__()
+        self.graph, self.width = graph, width
+        self.embeddings = nn.Parameter(torch.empty(graph.num_nodes, width))
+        for table in self.embeddings.detach().split([graph.num_users, graph.num_items]):
+            if spread is None:
+                nn.init.xavier_uniform_(table)
+            else:
+                nn.init.normal_(table, std=spread)
+
+    def start_epoch(self, epoch: int) -> None:
+        """Draw whatever lasts for one epoch."""
+
+    def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> Any:
+        """The neighbours and dropout masks of one pass."""
+        return None
+
+    def forward(self, nodes: np.ndarray, sample: Any) -> Tensor:
+        """A vector for each of `nodes`, which ascend."""
+        return gather(self.embeddings, nodes)
+
+    def pair_scores(self, vectors: Tensor, pairs: Edges) -> Tensor:
+        return edge_dots(vectors, vectors, pairs)
+
+    def tower(self) -> Tower | None:
+        """The weights that serving needs besides the vectors, where scores are no dot products."""
+        return None
+
+    def served_vectors(self, rng: np.random.Generator, hurried: bool) -> np.ndarray:
+        """Every node's vector, without dropout. Validation is `hurried`, and takes few samples."""
+        return self.encode_all(rng)
+
+    @torch.no_grad()
+    def encode_all(self, rng: np.random.Generator) -> np.ndarray:
+        size = self.graph.num_nodes
+        chunks = 1 if self.encodes_whole_graph else size // _CHUNK_NODES + 1
+        parts = (
+            self(nodes, self.sample(nodes, rng)).cpu().numpy()
+            for nodes in np.array_split(np.arange(size), chunks)
+        )
+        return np.concatenate(list(parts))
+
+    def num_users_in(self, nodes: np.ndarray) -> int:
+        return int(np.searchsorted(nodes, self.graph.num_users))
+
+
+def weights(rows: int, columns: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(rows, columns)))
+
+
+def biases(size: int) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(size))

@@ -1,0 +1,154 @@
+"""Bayesian graph collaborative filtering (Sun et al. 2020). Equation numbers are the paper's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kinrec.graphs.bipartite import Bipartite, Edges
+from kinrec.kernels.edges import Masks
+from kinrec.neural.dense import blocks_of, blockwise, draw_masks, dropped, matmul, tanh
+from kinrec.neural.edges import edge_dots, edge_softmax, edge_sums, gather, power_series
+from kinrec.neural.encoders.base import Encoder, weights
+from kinrec.neural.encoders.sampled_graphs import SampledGraphs
+
+_NO_EDGES = Edges.between(np.empty(0), np.empty(0))
+_HURRIED_PASSES = 2
+
+
+@dataclass(frozen=True)
+class Design:
+    """The settings of `kinrec.BGCF` that shape the encoder. They are explained there."""
+
+    width: int
+    spread: float
+    layers: str
+    hops: int
+    anchoring: float
+    observed: bool
+    attention: bool
+    observed_fanout: int
+    sampled_fanout: int
+    mean_dropout: float
+    attention_dropout: float
+    average: str
+    passes: int
+    serve_embedding: bool
+
+
+class Sample(NamedTuple):
+    observed: Edges
+    sampled: Edges
+    attended: Edges
+    mean_masks: Masks
+    attention_masks: Masks
+
+
+class BGCFEncoder(Encoder):
+    """Up to three views of a node's neighbours, each through a linear map, joined under a tanh.
+
+    They are the mean on the observed graph, the mean on a sampled graph, and attention. Without
+    sampled graphs this is the Base model. The authors' layers differ from the paper's: each map
+    also takes the node's own embedding, attention spans both graphs, and the embedding is joined
+    to the result.
+    """
+
+    def __init__(self, graph: Bipartite, graphs: SampledGraphs | None, design: Design) -> None:
+        super().__init__(graph, design.width, design.spread or None)
+        self.graphs, self.design = graphs, design
+        self.sampled_graph = None if graphs is None else graphs.for_epoch(0)
+        self.adjacency = graph.edges.normalised() if design.hops else _NO_EDGES
+        self.with_self = design.layers == "released"
+        used = {"observed": design.observed, "sampled": bool(graphs), "attended": design.attention}
+        self.views = [view for view, is_used in used.items() if is_used]
+        rows = 2 * design.width if self.with_self else design.width
+        self.maps = nn.ParameterDict()
+        for view in self.views:
+            two_sided = self.with_self and view != "sampled"
+            self.maps[f"{view}_users"] = own = weights(rows, design.width)
+            self.maps[f"{view}_items"] = weights(rows, design.width) if two_sided else own
+
+        anchor = torch.eye(design.width).repeat(rows // design.width, 1)
+        self.anchor = nn.Buffer(anchor, persistent=False)
+
+    def start_epoch(self, epoch: int) -> None:
+        if self.graphs:
+            self.sampled_graph = self.graphs.for_epoch(epoch)
+
+    def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> Sample:
+        design, observed, sampled, attended = self.design, _NO_EDGES, _NO_EDGES, _NO_EDGES
+        if design.observed:
+            observed = self.graph.sample(nodes, design.observed_fanout, rng)
+        if self.sampled_graph:
+            sampled = self.sampled_graph.sample(nodes, design.sampled_fanout, rng)
+        if design.attention and self.with_self:
+            # Each walk counts once, so a graph weighs as much as its fan-out.
+            ratio = design.observed_fanout / design.sampled_fanout if design.sampled_fanout else 0
+            attended = Edges.joined([observed.scaled(ratio or 1), sampled])
+        elif design.attention:
+            attended = sampled
+        mean_masks = draw_masks(design.mean_dropout * self.training, len(nodes), self.width, rng)
+        rate = design.attention_dropout * self.training
+        attention_masks = draw_masks(rate, len(attended), self.width, rng)
+        return Sample(observed, sampled, attended, mean_masks, attention_masks)
+
+    def forward(self, nodes: np.ndarray, sample: Sample) -> Tensor:
+        table: Tensor = self.embeddings
+        if hops := self.design.hops:
+            table = power_series(table, self.adjacency, hops) / (hops + 1)
+        own, num_users = gather(table, nodes), self.num_users_in(nodes)
+        pooled = [
+            self._attend(table, own, sample)
+            if view == "attended"
+            else edge_sums(table, getattr(sample, view), len(nodes))
+            for view in self.views
+        ]
+
+        # Anchored maps start near the identity, move slowly, and decay back to it.
+        maps = {
+            name: torch.lerp(free, self.anchor, self.design.anchoring)
+            for name, free in self.maps.items()
+        }
+
+        def join(rows: slice, own: Tensor, *pooled: Tensor) -> Tensor:
+            side, parts = "users" if rows.start < num_users else "items", []
+            for view, neighbours in zip(self.views, pooled, strict=True):
+                if view == "sampled":
+                    neighbours = dropped(neighbours, sample.mean_masks, rows)
+                if self.with_self:
+                    neighbours = torch.cat([own, neighbours], 1)
+                part = matmul(neighbours, maps[f"{view}_{side}"])  # Eq. 17 and 18
+                squashed = view == "observed" or (view == "sampled" and self.with_self)
+                parts.append(tanh(tanh(part) if squashed else part))  # Eq. 19
+            return torch.cat([*parts, own] if self.with_self else parts, 1)
+
+        width = self.width * (len(self.views) + self.with_self)
+        return blockwise(
+            join, [own, *pooled], list(maps.values()), width, blocks_of(own, num_users)
+        )
+
+    def _attend(self, table: Tensor, own: Tensor, sample: Sample) -> Tensor:
+        """Eq. 16, and the first sum of Eq. 17."""
+        edges, masks = sample.attended, sample.attention_masks
+        shares = edge_softmax(edge_dots(table, own, edges, masks), edges, len(own))
+        return edge_sums(table, edges, len(own), shares, masks)
+
+    def served_vectors(self, rng: np.random.Generator, hurried: bool) -> np.ndarray:
+        design, in_training = self.design, self.sampled_graph
+        by_scores = design.average == "scores"
+        passes = len(self.graphs or [None]) if by_scores else design.passes
+        passes = min(passes, _HURRIED_PASSES) if hurried else passes
+        width = self.width * (len(self.views) + (self.with_self and design.serve_embedding))
+        # A dot product of vectors laid end to end is the sum of their scores: Eq. 11.
+        vectors = np.zeros((self.graph.num_nodes, passes if by_scores else 1, width), np.float32)
+        for number, graph in enumerate(islice(cycle(self.graphs or [None]), passes)):
+            self.sampled_graph = graph
+            vectors[:, number if by_scores else 0] += self.encode_all(rng)[:, :width]
+        self.sampled_graph = in_training
+        vectors /= passes**0.5 if by_scores else passes
+        return vectors.reshape(len(vectors), -1)

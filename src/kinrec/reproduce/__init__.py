@@ -1,0 +1,1 @@
+"""Rebuilding the tables and figures of a paper."""
