@@ -157,9 +157,15 @@ class BGCF(NeuralModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Base(BGCF):
-    """The paper's Base model: BGCF's mean over the observed graph, with smoothing."""
+    """The paper's Base model: BGCF's mean over the observed graph alone."""
 
     name = "base"
 
     def own_defaults(self) -> dict[str, Any]:
-        return super().own_defaults() | {"sampled": False, "attention": False, "smoothing": 0.003}
+        # The tuned recipe's hops already smooth, and the penalty adds only time there.
+        smoothing = 0.0 if self.recipe == "tuned" else 0.003
+        return super().own_defaults() | {
+            "sampled": False,
+            "attention": False,
+            "smoothing": smoothing,
+        }

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import product
-
 import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.data.split import Targets
 from kinrec.evaluation.metrics import measure
-from kinrec.graphs.factors import degree_weighting, transformed, usual_confidence, whitening
+from kinrec.graphs.factors import degree_weighting, transformed, whitening
 from kinrec.kernels.als import Factors
 from kinrec.kernels.rows import offsets_of
 from kinrec.runtime.progress import stage
@@ -18,9 +16,9 @@ from kinrec.scoring.ranking import Ranker
 from kinrec.scoring.simple import FactorScorer
 from kinrec.scoring.vectors import Tower, TowerScorer, VectorScorer
 
-# Multiples of the usual confidence, and of the mean eigenvalue of the items' Gram matrix.
-_CONFIDENCES = 0.25, 2.0
-_RIDGES = 0.3, 2.0, 10.0, 50.0
+_CONFIDENCE = 3.0
+# Multiples of the mean eigenvalue of the items' Gram matrix.
+_RIDGES = 0.3, 1.0, 3.0, 10.0, 30.0
 _USERS = 400
 _K = 20
 
@@ -28,14 +26,14 @@ _K = 20
 def stored_scorer(train: Interactions, vectors: np.ndarray, tower: Tower | None) -> FactorScorer:
     """A scorer for known users only, which is all that validation needs."""
     users, items = np.split(vectors, [train.num_users])
-    factors = Factors(items, np.ones(len(items), np.float32), degree_weighting(train, 1))
+    factors = Factors(items, np.ones(len(items), np.float32), degree_weighting(train, _CONFIDENCE))
     return TowerScorer(factors, users, items, tower) if tower else VectorScorer(factors, users)
 
 
 def full_scorer(
     train: Interactions, vectors: np.ndarray, tower: Tower | None, seed: int
 ) -> FactorScorer:
-    """Give the fold-in the settings under which it best repeats some known users' stored lists."""
+    """Give the fold-in the ridge under which it best repeats some known users' stored lists."""
     stored = stored_scorer(train, vectors, tower)
     users, items = np.split(vectors, [train.num_users])
     targets = _stored_lists(train, stored, seed)
@@ -43,20 +41,19 @@ def full_scorer(
         gram = (items.T @ items).astype(np.float64)
         eigenvalue = np.trace(gram) / len(gram) + 1e-12
 
-        def factors_for(confidence: float, ridge: float) -> Factors:
+        def factors_for(ridge: float) -> Factors:
             whitened = transformed(items, whitening(gram, ridge * eigenvalue))
-            weighting = degree_weighting(train, confidence * usual_confidence(train))
-            return Factors(whitened, stored.factors.scales, weighting)
+            return stored.factors._replace(vectors=whitened)
 
-        def agreement(point: tuple[float, float]) -> float:
-            ranker = Ranker.of(FactorScorer(factors_for(*point)), train)
+        def agreement(ridge: float) -> float:
+            ranker = Ranker.of(FactorScorer(factors_for(ridge)), train)
             return measure(ranker, train, targets, _K).means[f"ndcg@{_K}"] if len(targets) else 0
 
-        confidence, ridge = max(product(_CONFIDENCES, _RIDGES), key=agreement)
+        ridge = max(_RIDGES, key=agreement)
         if tower:
-            return TowerScorer(factors_for(confidence, ridge), users, items, tower)
+            return TowerScorer(factors_for(ridge), users, items, tower)
         inverse = np.linalg.inv(whitening(gram, ridge * eigenvalue)).T
-        return VectorScorer(factors_for(confidence, ridge), transformed(users, inverse))
+        return VectorScorer(factors_for(ridge), transformed(users, inverse))
 
 
 def _stored_lists(train: Interactions, scorer: FactorScorer, seed: int) -> Targets:
