@@ -43,6 +43,10 @@ def run(options: Namespace) -> None:
             show(
                 f"`recommend --all` to {suffix}", "recommend", model, "--all", "-k20", "-o", output
             )
+        for recipe in ("tuned", "released"):
+            settings = "--set", f"recipe={recipe}", "--set", "epochs=1"
+            arguments = "fit", cds, "-o", model, "--model", "bgcf", *settings
+            show(f"`fit` on CDs, one epoch of {recipe} bgcf", *arguments, once=True)
         show("`fit` on online-retail", "fit", options.data / datasets.RETAIL_LOG, "-o", shop)
 
 

@@ -18,7 +18,7 @@ from kinrec.models.neural.model import NeuralModel
 from kinrec.runtime.files import replace_atomically
 from kinrec.runtime.run import Run
 from kinrec.scoring.ranking import Ranker, least_popular
-from kinrec.scoring.simple import FactorScorer
+from kinrec.scoring.vectors import FoldInScorer
 
 K = 20
 LIST_LENGTH = 30
@@ -63,9 +63,9 @@ def _fit(model: NeuralModel, split: Split, run: Run) -> tuple[np.ndarray, dict[s
     learned = model.learn(train, run)
     seconds = time.monotonic() - started
     assert learned.training is not None
-    assert isinstance(learned.scorer, FactorScorer)
+    assert isinstance(learned.scorer, FoldInScorer)
     blocks = Ranker.of(learned.scorer, train).stream(targets.users, LIST_LENGTH)
-    folded_in = Ranker.of(FactorScorer(learned.scorer.factors), train)
+    folded_in = Ranker.of(FoldInScorer(learned.scorer.factors, learned.scorer.prior), train)
     return np.concatenate([ranking.items for _, ranking in blocks]), {
         "settings": repr(model),
         "seconds": seconds,

@@ -30,11 +30,14 @@ class FactorScorer(Scorer):
     factors: Factors
 
     def score(self, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
+        return Scores(self.user_vectors(histories) @ self.factors.vectors.T)
+
+    def user_vectors(self, histories: Histories) -> np.ndarray:
         width = self.factors.vectors.shape[1]
         vectors = np.empty((histories.num_rows, width), np.float32)
         confidences, work = np.empty_like(histories.strengths), np.empty((4, width), np.float32)
         fold_in(self.factors, histories, confidences, work, vectors)
-        return Scores(vectors @ self.factors.vectors.T)
+        return vectors
 
     def bytes_per_row(self, k: int) -> int:
         return 4 * len(self.factors.vectors)

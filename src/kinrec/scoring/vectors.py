@@ -35,7 +35,18 @@ class Tower(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class VectorScorer(FactorScorer):
+class FoldInScorer(FactorScorer):
+    """Adds to a history's direction a `prior`: what users like in common, which it cannot show."""
+
+    prior: np.ndarray
+
+    def user_vectors(self, histories: Histories) -> np.ndarray:
+        vectors = super().user_vectors(histories)
+        return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-20) + self.prior
+
+
+@dataclass(frozen=True, eq=False)
+class VectorScorer(FoldInScorer):
     """`users` are in the coordinates of the factors, so one item matrix serves both ways."""
 
     users: np.ndarray
@@ -47,7 +58,7 @@ class VectorScorer(FactorScorer):
 
 
 @dataclass(frozen=True, eq=False)
-class TowerScorer(FactorScorer):
+class TowerScorer(FoldInScorer):
     """NeuMF. A vector holds factors and then its share of the tower's first layer."""
 
     users: np.ndarray

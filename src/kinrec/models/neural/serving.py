@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from kinrec.data.interactions import Interactions
@@ -13,50 +15,58 @@ from kinrec.kernels.rows import offsets_of
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.ranking import Ranker
-from kinrec.scoring.simple import FactorScorer
-from kinrec.scoring.vectors import Tower, TowerScorer, VectorScorer
+from kinrec.scoring.vectors import FoldInScorer, Tower, TowerScorer, VectorScorer
 
 _CONFIDENCE = 3.0
 # Multiples of the mean eigenvalue of the items' Gram matrix.
-_RIDGES = 0.3, 1.0, 3.0, 10.0, 30.0
+_RIDGES = 0.5, 3.0, 20.0
+_PRIOR_WEIGHTS = 0.0, 0.7, 2.0
 _USERS = 400
 _K = 20
 
 
-def stored_scorer(train: Interactions, vectors: np.ndarray, tower: Tower | None) -> FactorScorer:
+def stored_scorer(train: Interactions, vectors: np.ndarray, tower: Tower | None) -> FoldInScorer:
     """A scorer for known users only, which is all that validation needs."""
     users, items = np.split(vectors, [train.num_users])
     factors = Factors(items, np.ones(len(items), np.float32), degree_weighting(train, _CONFIDENCE))
-    return TowerScorer(factors, users, items, tower) if tower else VectorScorer(factors, users)
+    prior = np.zeros(items.shape[1], np.float32)
+    if tower:
+        return TowerScorer(factors, prior, users, items, tower)
+    return VectorScorer(factors, prior, users)
 
 
 def full_scorer(
     train: Interactions, vectors: np.ndarray, tower: Tower | None, seed: int
-) -> FactorScorer:
-    """Give the fold-in the ridge under which it best repeats some known users' stored lists."""
+) -> FoldInScorer:
+    """Give the fold-in the settings under which it best repeats some known users' stored lists."""
     stored = stored_scorer(train, vectors, tower)
     users, items = np.split(vectors, [train.num_users])
     targets = _stored_lists(train, stored, seed)
+
+    def agreement(scorer: FoldInScorer) -> float:
+        if not len(targets):
+            return 0
+        return measure(Ranker.of(scorer, train), train, targets, _K).means[f"ndcg@{_K}"]
+
+    def candidates(gram: np.ndarray) -> Iterator[tuple[FoldInScorer, np.ndarray]]:
+        for ridge in _RIDGES:
+            whitener = whitening(gram, ridge * np.trace(gram) / len(gram) + 1e-12)
+            factors = stored.factors._replace(vectors=transformed(items, whitener))
+            inverse = np.linalg.inv(whitener).T
+            some = transformed(users[:: len(users) // _USERS + 1], inverse)
+            common = some.mean(axis=0) / (np.linalg.norm(some, axis=1).mean() + 1e-20)
+            for weight in _PRIOR_WEIGHTS:
+                yield FoldInScorer(factors, weight * common), inverse
+
     with SerialBlas(), stage("Tuning the fold-in"):
         gram = (items.T @ items).astype(np.float64)
-        eigenvalue = np.trace(gram) / len(gram) + 1e-12
-
-        def factors_for(ridge: float) -> Factors:
-            whitened = transformed(items, whitening(gram, ridge * eigenvalue))
-            return stored.factors._replace(vectors=whitened)
-
-        def agreement(ridge: float) -> float:
-            ranker = Ranker.of(FactorScorer(factors_for(ridge)), train)
-            return measure(ranker, train, targets, _K).means[f"ndcg@{_K}"] if len(targets) else 0
-
-        ridge = max(_RIDGES, key=agreement)
+        best, inverse = max(candidates(gram), key=lambda candidate: agreement(candidate[0]))
         if tower:
-            return TowerScorer(factors_for(ridge), users, items, tower)
-        inverse = np.linalg.inv(whitening(gram, ridge * eigenvalue)).T
-        return VectorScorer(factors_for(ridge), transformed(users, inverse))
+            return TowerScorer(best.factors, best.prior, users, items, tower)
+        return VectorScorer(best.factors, best.prior, transformed(users, inverse))
 
 
-def _stored_lists(train: Interactions, scorer: FactorScorer, seed: int) -> Targets:
+def _stored_lists(train: Interactions, scorer: FoldInScorer, seed: int) -> Targets:
     users = np.sort(np.random.default_rng(seed).permutation(train.num_users)[:_USERS])
     lists = np.sort(Ranker.of(scorer, train).rank_users(users, _K).items)
     counts = (lists >= 0).sum(axis=1)
