@@ -46,7 +46,7 @@ def test_one_command_writes_every_table_and_figure_and_resumes(data, tmp_path, m
         "Figure 4",
     ]
     assert "| Beauty | 60 (7,068) |" in report
-    assert re.search(r"\| Beauty \| bgcf \| 0\.\d{4} \(0\.1534\) \|", report)
+    assert re.search(r"\| Beauty \| bgcf \| softmax \| 0\.\d{4} \(0\.1534\) \|", report)
     assert all((out / f"figure-{n}.png").read_bytes().startswith(b"\x89PNG") for n in "34")
 
     fit, refits = runs._fit, []

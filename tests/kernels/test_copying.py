@@ -92,6 +92,14 @@ def test_sampled_means_are_unbiased_and_repeat_no_neighbour_early(fanout):
     np.testing.assert_array_equal(distinct, np.minimum(GRAPH.degrees, fanout or 1000))
 
 
+@pytest.mark.parametrize(("degree", "fanout", "orders"), [(5, 3, 60), (4, 0, 24)])
+def test_every_subset_and_order_of_neighbours_is_as_likely(degree, fanout, orders):
+    graph = Bipartite(csr_array(np.ones((1, degree))))
+    edges = graph.sample(np.zeros(30_000, int), fanout, np.random.default_rng(0))
+    _, counts = np.unique(edges.sources.reshape(30_000, -1), axis=0, return_counts=True)
+    np.testing.assert_allclose(counts, np.full(orders, 30_000 / orders), rtol=0.2)
+
+
 def test_uniqueness_walks_on_from_each_node_once():
     rng = np.random.default_rng(0)
     for unique in (True, False):

@@ -70,6 +70,22 @@ def test_other_data_do_not_resume_from_a_checkpoint_and_a_damaged_one_is_named(t
         kinrec.fit(LOG, model, checkpoint=tmp_path)
 
 
+def test_other_validation_targets_do_not_resume_from_a_checkpoint(tmp_path):
+    log, model = planted_log(timed=True), kinrec.BPR(width=4, epochs=3)
+    late = log.times > np.quantile(log.times, 0.92)
+    changed = replace(log, items=np.where(late, np.roll(log.items, 50), log.items))
+    kinrec.fit(log, model, checkpoint=tmp_path)
+    resumed = kinrec.fit(changed, model, checkpoint=tmp_path)
+    assert resumed.summary["training"] == kinrec.fit(changed, model).summary["training"]
+
+
+def test_a_log_with_times_is_not_fitted_again_for_figures(monkeypatch):
+    run_epoch, calls = Trainer.run_epoch, []
+    monkeypatch.setattr(Trainer, "run_epoch", lambda self: calls.append(run_epoch(self)))
+    kinrec.fit(planted_log(timed=True), kinrec.BPR(epochs=2, patience=0))
+    assert len(calls) == 2
+
+
 def test_sampling_ahead_changes_nothing(fitted):
     assert lists(kinrec.fit(LOG, replace(MODEL, lookahead=False))) == lists(fitted)
 
@@ -128,6 +144,8 @@ def test_fitting_leaves_torch_as_it_was():
         ("--model bpr --device cuda:99", "no GPU cuda:99"),
         ("--model bgcf --set recipe=best", "tuned or released or paper"),
         ("--model bgcf --set observed=false --set sampled=false", "needs a graph"),
+        ("--model bgcf --set recipe=paper --set graphs=50", "at most 640"),
+        ("--model pinsage --set unique=false --set fanouts=999,999,999,9 --set width=2048", "GB"),
         ("--model pinsage --set fanouts=3;4", "with commas"),
     ],
 )

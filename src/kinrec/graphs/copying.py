@@ -11,6 +11,7 @@ import numpy as np
 
 from kinrec.data.interactions import merge
 from kinrec.data.log import Log
+from kinrec.errors import KinrecError
 from kinrec.graphs.sparse import as_rows, cut_transpose
 from kinrec.kernels.similar_rows import draw_jaccard_donors, nearest_rows
 from kinrec.runtime.threads import row_blocks, run_blocks
@@ -40,8 +41,10 @@ class GraphSampler:
 class GraphModel(Settings, ABC):
     def fit(self, observed: Log | csr_array) -> GraphSampler:
         """A sampler around a log's positives, in the order of its ids, or a sparse matrix's."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, issparse
 
+        if not isinstance(observed, Log) and not issparse(observed):
+            raise KinrecError("A graph model takes a sparse matrix, or a Log from kinrec.read.")
         matrix = merge(observed).matrix() if isinstance(observed, Log) else observed
         matrix = csr_array(matrix > 0, dtype=np.float32)
         matrix.sum_duplicates()

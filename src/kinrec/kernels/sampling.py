@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from kinrec.kernels.draws import draw_below, stream_of
@@ -23,6 +21,24 @@ def has_entry(rows: Rows, row: Index, entry: Index) -> bool:
         below = rows.entries[middle] < entry
         low, high = (middle + 1, high) if below else (low, middle)
     return low < end and rows.entries[low] == entry
+
+
+@step
+def _draw_places(stream: np.uint64, degree: int, places: np.ndarray) -> None:
+    """Distinct numbers below `degree` in a random order, at no extra cost for a hub.
+
+    Floyd's algorithm picks each, and an inside-out shuffle places it.
+    """
+    for slot in range(len(places)):
+        place = highest = degree - len(places) + slot
+        if len(places) < degree:
+            place, repeats = draw_below(stream, 2 * slot, highest + 1), 0
+            for earlier in range(slot):
+                repeats += places[earlier] == place
+            place = highest if repeats else place
+        other = draw_below(stream, 2 * slot + 1, slot + 1)
+        places[slot] = places[other]
+        places[other] = place
 
 
 @kernel
@@ -49,20 +65,14 @@ def draw_neighbours(
         degree = graph.offsets[nodes[row] + 1] - start
         if degree == 0:
             continue
-        # Strides that are coprime with the degree visit the list in a random order, with no
-        # scratch space and no work for the part of a hub's list that is not drawn.
-        stream = stream_of(seed, first_row + row)
-        position, stride = draw_below(stream, 0, degree), 1 + draw_below(stream, 1, degree)
-        while math.gcd(stride, degree) != 1:
-            stride += 1
+        drawn = neighbours[offsets[row] : offsets[row + 1]]
+        _draw_places(stream_of(seed, first_row + row), degree, drawn)
         walks = fanout if fanout else degree
         laps, extra = divmod(walks, degree)
-        for slot in range(offsets[row], offsets[row + 1]):
-            rows[slot], neighbours[slot] = first_row + row, graph.entries[start + position]
-            shares[slot] = (laps + (slot - offsets[row] < extra)) / walks
-            position += stride
-            while position >= degree:
-                position -= degree
+        for slot in range(len(drawn)):
+            drawn[slot] = graph.entries[start + drawn[slot]]
+            rows[offsets[row] + slot] = first_row + row
+            shares[offsets[row] + slot] = (laps + (slot < extra)) / walks
 
 
 @kernel

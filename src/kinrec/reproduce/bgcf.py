@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kinrec.errors import KinrecError
 from kinrec.models.neural.baselines import BPR, GCMC, NGCF, LightGCN, NeuMF, PinSage, PinSageLSTM
@@ -17,33 +18,27 @@ from kinrec.reproduce.splits import published_split
 from kinrec.runtime.threads import use_threads
 from kinrec.tables.plots import check_plot
 
-_EVERYWHERE: dict[str, NeuralModel] = {
-    "bgcf": BGCF(),
-    "base": Base(),
-    "sampled mean": BGCF(observed=False, attention=False),
-    "both means": BGCF(attention=False),
-    "bpr": BPR(),
-    "ngcf": NGCF(),
-    "pinsage-lstm": PinSageLSTM(),
+# The authors released settings for Beauty alone. These take far fewer, larger steps.
+_RETUNED: dict[str, Any] = {
+    "recipe": "released",
+    "batch": 32_768,
+    "learning_rate": 0.03,
+    "l2": 0.02,
+    "averaging": 0.85,
+    "epochs": 70,
 }
 _ON_BEAUTY: dict[str, NeuralModel] = {
-    "lightgcn": LightGCN(),
-    "lightgcn, copying": LightGCN(copying=0.2),
     "neumf": NeuMF(),
     "gcmc": GCMC(),
     "pinsage": PinSage(),
+    "lightgcn": LightGCN(),
+    "lightgcn, copying": LightGCN(copying=0.2),
+    "bgcf, per graph": BGCF(strategy="per-graph"),
+    "bgcf, paper": BGCF(recipe="paper"),
     "bgcf, released": BGCF(recipe="released"),
     "base, released": Base(recipe="released"),
-    "bgcf, paper": BGCF(recipe="paper"),
-    "bgcf, per graph": BGCF(strategy="per-graph"),
 }
-# The authors released settings for Beauty alone. These reach the end in fewer, larger steps.
-_ON_LARGER: dict[str, NeuralModel] = {
-    "bgcf, released, retuned": BGCF(
-        recipe="released", batch=32_768, learning_rate=0.03, l2=0.02, averaging=0.85, epochs=70
-    ),
-}
-_SEEDS_ON_BEAUTY = {"bgcf": 3, "base": 3}
+_THREE_SEEDS_ON_BEAUTY = "bgcf", "base", "bgcf, retuned", "base, retuned"
 
 
 def reproduce_bgcf(
@@ -73,11 +68,26 @@ def reproduce_bgcf(
 
 
 def planned_runs(name: str, minutes: float) -> list[tuple[str, NeuralModel, int]]:
-    models = _EVERYWHERE | (_ON_BEAUTY if name == "beauty" else _ON_LARGER)
+    # Early stopping doubles a run, which only the smallest data set can afford at this cost.
+    retuned: dict[str, Any] = _RETUNED | (
+        {"epochs": 200, "patience": 5} if name == "beauty" else {}
+    )
+    models: dict[str, NeuralModel] = {
+        "bgcf, retuned": BGCF(**retuned),
+        "base, retuned": Base(**retuned),
+        "sampled mean, retuned": BGCF(observed=False, attention=False, **retuned),
+        "both means, retuned": BGCF(attention=False, **retuned),
+        "bgcf": BGCF(),
+        "base": Base(),
+        "bpr": BPR(),
+        "ngcf": NGCF(),
+        "pinsage-lstm": PinSageLSTM(),
+        **(_ON_BEAUTY if name == "beauty" else {}),
+    }
     return [
         (label, replace(model, minutes=minutes), seed)
         for label, model in models.items()
-        for seed in range(_SEEDS_ON_BEAUTY.get(label, 1) if name == "beauty" else 1)
+        for seed in range(3 if name == "beauty" and label in _THREE_SEEDS_ON_BEAUTY else 1)
     ]
 
 

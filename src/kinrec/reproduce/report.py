@@ -24,10 +24,13 @@ _GRAPHS: dict[str, tuple[GraphModel, str]] = {
 }
 _NUM_DRAWS = 10
 _THRESHOLDS = 20, 22, 24, 26, 28, 30
-_RIVALS = "bpr", "ngcf", "pinsage-lstm", "base"
+_RIVALS = "bpr", "ngcf", "pinsage-lstm", "base, retuned"
+_AS_PUBLISHED = "bgcf, retuned"
 _PAIRS = [
     ("bgcf", "base"),
-    ("bgcf", "ngcf"),
+    ("bgcf, retuned", "base, retuned"),
+    ("bgcf, released", "base, released"),
+    ("bgcf, retuned", "ngcf"),
     ("lightgcn, copying", "lightgcn"),
     ("lightgcn", "bgcf"),
 ]
@@ -67,7 +70,10 @@ def write_report(studies: list[Study], folder: Path) -> Path:
         "# The BGCF paper, reproduced",
         "",
         "Written by `kinrec reproduce bgcf`. Published values (Sun et al. 2020) are in brackets.",
-        "Times include validation and the refit. † marks a run that the time limit ended.",
+        "A model without a suffix has kinrec's defaults. *Released* is the authors' recipe, and",
+        "*retuned* is that recipe with larger batches, a higher rate and averaged weights.",
+        "Times include validation and the refit, but not what an interrupted run did before it",
+        "resumed. † marks a run that the time limit ended.",
     ]
     for title, section in sections.items():
         lines += ["", f"## {title}", "", *section]
@@ -88,7 +94,7 @@ def _table_1(studies: list[Study]) -> Iterator[str]:
 
 def _table_2(studies: list[Study]) -> Iterator[str]:
     names = "Recall", "NDCG", "Serendipity", "NDCG by fold-in", "NDCG by seed", "Epochs", "Seconds"
-    yield from _header("Data", "Model", *names)
+    yield from _header("Data", "Model", "Loss", *names)
     for study in studies:
         for label, results in study.results.items():
             ours = [study.per_user(label, m).mean() for m in ("recall", "ndcg", "serendipity")]
@@ -100,6 +106,7 @@ def _table_2(studies: list[Study]) -> Iterator[str]:
             yield _row(
                 TITLES[study.name],
                 study.marked(label),
+                results[0].facts["loss"],
                 *_beside(ours, TABLE_2[study.name].get(label.partition(",")[0]), ".4f"),
                 f"{fold_in:.4f}",
                 f"{min(ndcgs):.4f} to {max(ndcgs):.4f}" if len(ndcgs) > 1 else "",
@@ -143,7 +150,8 @@ def edge_shares(model: GraphModel, split: Split) -> np.ndarray:
 def _table_4(studies: list[Study]) -> Iterator[str]:
     yield from _header("Data", "Architecture", "Recall@10", "Recall@20", "NDCG@10", "NDCG@20")
     for study in studies:
-        for label, published in TABLE_4.items():
+        for architecture, published in TABLE_4.items():
+            label = f"{architecture}, retuned"
             ours = [study.per_user(label, m, k).mean() for m in ("recall", "ndcg") for k in (10, K)]
             cells = _beside(ours, published if study.name == "cds" else None, ".4f")
             yield _row(TITLES[study.name], study.marked(label), *cells)
@@ -153,7 +161,7 @@ def _trade_off(study: Study) -> Panel:
     def line(label: str, metric: str) -> list[float]:
         return [study.per_user(label, metric, rerank=depth).mean() for depth in _THRESHOLDS]
 
-    labels = "bgcf", "base", "ngcf"
+    labels = "bgcf", _AS_PUBLISHED, "base, retuned", "ngcf"
     lines = {study.marked(each): (line(each, "novelty"), line(each, "recall")) for each in labels}
     return Panel(f"{TITLES[study.name]}, thresholds 20 to 30", "Novelty@20", "Recall@20", lines)
 
@@ -164,9 +172,13 @@ def _gains(study: Study) -> Panel:
     degrees = np.minimum(degrees, np.quantile(degrees, 0.99))
     lines = {}
     for rival in _RIVALS:
-        gains = gains_by_degree(degrees, *(study.per_user(m, "recall") for m in ("bgcf", rival)))
+        gains = gains_by_degree(
+            degrees, *(study.per_user(m, "recall") for m in (_AS_PUBLISHED, rival))
+        )
         lines[f"over {study.marked(rival)}"] = gains["degree"], [100 * g for g in gains["gain"]]
-    return Panel(TITLES[study.name], "Items in training", "Gain of bgcf in Recall@20, %", lines)
+    return Panel(
+        f"{TITLES[study.name]}: {_AS_PUBLISHED}", "Items in training", "Gain in Recall@20, %", lines
+    )
 
 
 def _beside(ours: Iterable[float], published: Iterable[float] | None, spec: str) -> list[str]:

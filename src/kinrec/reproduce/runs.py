@@ -6,7 +6,8 @@ import json
 import shutil
 import time
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -43,17 +44,25 @@ class Result:
 
 
 def result_of(model: NeuralModel, split: Split, seed: int, device: str, folder: Path) -> Result:
-    """Fit the model, unless `folder` has the lists of these settings, seed and data already."""
-    digest = zlib.crc32(repr(model).encode())
+    """Fit the model, unless `folder` has the lists of these settings, seed and data already.
+
+    Another time limit matters only to a run that the earlier one ended.
+    """
+    digest = zlib.crc32(f"{version('kinrec')} {replace(model, minutes=0)}".encode())
     for array in (*split.train.histories[:2], split.targets.users, split.targets.items):
         digest = zlib.crc32(array.data, digest)
     path = folder / f"{model.name}-seed{seed}-{digest:08x}.npz"
-    if not path.exists():
+    result = _saved(path, split) if path.exists() else None
+    if result is None or (result.facts["capped"] and result.facts["minutes"] != model.minutes):
         checkpoints = path.with_suffix("")
         lists, facts = _fit(model, split, Run(seed, device, checkpoints))
         with replace_atomically(path) as file:
             np.savez_compressed(file, lists=lists, facts=json.dumps(facts))
         shutil.rmtree(checkpoints)
+    return _saved(path, split)
+
+
+def _saved(path: Path, split: Split) -> Result:
     with np.load(path) as saved:
         return Result(split, saved["lists"], json.loads(str(saved["facts"])))
 
@@ -68,6 +77,8 @@ def _fit(model: NeuralModel, split: Split, run: Run) -> tuple[np.ndarray, dict[s
     folded_in = Ranker.of(FoldInScorer(learned.scorer.factors, learned.scorer.prior), train)
     return np.concatenate([ranking.items for _, ranking in blocks]), {
         "settings": repr(model),
+        "loss": model.loss,
+        "minutes": model.minutes,
         "seconds": seconds,
         "epochs": learned.training["curve"][-1]["epoch"],
         "capped": learned.training["capped"],

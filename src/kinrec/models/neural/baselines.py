@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from kinrec.data.interactions import Interactions
 from kinrec.graphs.bipartite import Bipartite
 from kinrec.graphs.copying import NodeCopying
 from kinrec.models.neural.model import SOFTMAX, NeuralModel
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from kinrec.neural.encoders.base import Encoder
 
 _LIGHTGCN_GRAPHS = 5
+_VECTORS_PER_STATE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,6 +140,21 @@ class PinSage(NeuralModel):
 
     def own_defaults(self) -> dict[str, Any]:
         return SOFTMAX | {"fanouts": (10, 25), "batch": 16_384, "learning_rate": 0.02}
+
+    def bytes_to_train(self, train: Interactions) -> float:
+        """Without uniqueness, every hop multiplies the nodes that hold a state."""
+        num_nodes = train.num_users + train.num_items
+        # A walk tends to reach nodes of high degree.
+        degrees = np.concatenate([np.diff(train.histories.offsets), train.item_degrees]).astype(
+            float
+        )
+        degree = degrees @ degrees / degrees.sum()
+        layer = states = float(min(num_nodes, 3 * self.batch))
+        for fanout in self.fanouts[:-1]:
+            layer *= 1 + min(fanout or degree, degree)
+            layer = min(layer, num_nodes) if self.unique else layer
+            states += layer
+        return super().bytes_to_train(train) + 4 * _VECTORS_PER_STATE * self.width * states
 
     def encoder(self, graph: Bipartite, seed: int) -> Encoder:
         from kinrec.neural.encoders.sage import SageEncoder

@@ -77,6 +77,8 @@ _TUNED = (
         "patience": 3,
     }
 )
+# Preparing the fold-in is cubic in the width of the served vectors.
+_MAX_JOINED_WIDTH = 640
 _RECIPES = {"tuned": _TUNED, "released": _RELEASED, "paper": _PAPER}
 
 
@@ -93,6 +95,7 @@ class BGCF(NeuralModel):
         strategy: One "shared" model for all graphs (4.1.2), or one model "per-graph" (4.1.1).
         graphs: The number of sampled graphs that serving averages over.
         redraw: Draw a new graph for each epoch (Algorithm 1), and not only `graphs` in all.
+            A model for one graph keeps its graph regardless.
         donors, copy_probability: As in `NodeCopying`.
         observed_fanout, sampled_fanout: Neighbours drawn from each graph; 0 takes them all.
         mean_dropout: On the mean over the sampled graph.
@@ -133,6 +136,12 @@ class BGCF(NeuralModel):
         if not self.sampled and self.attention and self.layers == "paper":
             raise KinrecError(
                 "The paper attends over the sampled graph alone: set attention=false."
+            )
+        joined = self.sampled and (self.average == "scores" or self.strategy == "per-graph")
+        if joined and self.graphs * self.width > _MAX_JOINED_WIDTH:
+            raise KinrecError(
+                f"To average scores, every graph's vectors are stored, so graphs x width may be at"
+                f" most {_MAX_JOINED_WIDTH}. Lower one, or average the vectors of a shared model."
             )
 
     def own_defaults(self) -> dict[str, Any]:

@@ -6,8 +6,9 @@ import hashlib
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +35,7 @@ _UNVALIDATED_EPOCHS = 30
 _METRIC_K = 20
 # Weights, gradients, Adam's two moments, means and the vectors made from them.
 _COPIES_OF_WEIGHTS = 16
+_BYTES_PER_PAIR = 80
 
 USUAL = {
     "loss": "bpr",
@@ -86,14 +88,20 @@ class NeuralModel(Schedule, Model):
         """How many encoders are trained apart, to have their scores averaged."""
         return 1
 
+    def bytes_to_train(self, train: Interactions) -> float:
+        """A rough estimate: the weights and their copies, and one step's scored pairs."""
+        scored = min(self.batch, train.num_positives) * self.negatives * (self.loss != "softmax")
+        num_nodes = train.num_users + train.num_items
+        return 4 * _COPIES_OF_WEIGHTS * self.width * num_nodes + _BYTES_PER_PAIR * scored
+
     def trainer(self, train: Interactions, run: Run, member: int = 0) -> Trainer:
         optional_package("torch", f"Fitting {self.name}")
         from kinrec.neural.trainer import Trainer
 
         require_memory(
-            4 * _COPIES_OF_WEIGHTS * self.width * (train.num_users + train.num_items),
-            f"Training {self.name} at width {self.width}",
-            "Lower the setting width, or raise --min-count.",
+            self.bytes_to_train(train),
+            f"Training {self.name} with these settings",
+            "Lower width, batch, negatives or the fan-outs, or raise --min-count.",
         )
         seed = int(np.random.SeedSequence([run.seed, member]).generate_state(1)[0])
         make_encoder = partial(self.encoder, Bipartite(train.matrix()), seed)
@@ -116,18 +124,18 @@ class NeuralModel(Schedule, Model):
         else:
             note = "It was trained on everything, without validation."
 
-        members = []
+        members, capped = [], any(history.capped for history in histories.values())
         for member in range(self.num_members):
             trainer = self.trainer(interactions, run, member)
             self._run(trainer, run, epochs, seconds)
             members.append(trainer.finish())
             histories["final"], tower = trainer.history, trainer.encoder.tower()
+            capped |= trainer.history.capped
             del trainer
         vectors = np.hstack(members)
         vectors /= len(members) ** 0.5
         members.clear()
 
-        capped = any(history.capped for history in histories.values())
         notes = (note, *[f"The limit of {self.minutes:g} minutes ended training."] * capped)
         training = {"capped": capped, "curve": _curve(histories)}
         scorer = full_scorer(interactions, vectors, tower, run.seed)
@@ -148,7 +156,9 @@ class NeuralModel(Schedule, Model):
         def validate(vectors: np.ndarray) -> float:
             return measure(ranker(vectors), train, targets, _METRIC_K).means[f"ndcg@{_METRIC_K}"]
 
-        self._run(trainer, run, self.epochs, seconds, validate)
+        self._run(
+            trainer, run, self.epochs, seconds, validate, (*train.histories[:2], *astuple(targets))
+        )
         return trainer.history, holdout.check(self.name, ranker(trainer.finish()))
 
     def _temperature(self, train: Interactions) -> float:
@@ -162,11 +172,12 @@ class NeuralModel(Schedule, Model):
         epochs: int,
         seconds: float,
         validate: Validation | None = None,
+        validated_on: tuple[np.ndarray, ...] = (),
     ) -> None:
         from kinrec.neural.checkpoints import Checkpoint
 
-        digest = hashlib.sha256(repr((self, trainer.seed, epochs, validate is None)).encode())
-        for array in trainer.encoder.graph.rows:
+        digest = hashlib.sha256(repr((version("kinrec"), self, trainer.seed, epochs)).encode())
+        for array in (*trainer.encoder.graph.rows, *validated_on):
             digest.update(array.data)
         checkpoint = Checkpoint(run.checkpoint, f"{self.name}-{digest.hexdigest()[:16]}")
         trainer.run(epochs, seconds, checkpoint, validate)

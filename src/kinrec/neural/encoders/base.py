@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from kinrec.graphs.bipartite import Bipartite, Edges
-from kinrec.neural.edges import edge_dots, gather
+from kinrec.neural.edges import gather
 from kinrec.scoring.vectors import Tower
 
 _CHUNK_NODES = 32_768
@@ -48,7 +48,8 @@ class Encoder(nn.Module):
         return gather(self.embeddings, nodes)
 
     def pair_scores(self, vectors: Tensor, pairs: Edges) -> Tensor:
-        return edge_dots(vectors, vectors, pairs)
+        """Needed only where scores are no dot products."""
+        raise NotImplementedError
 
     def tower(self) -> Tower | None:
         """The weights that serving needs besides the vectors, where scores are no dot products."""

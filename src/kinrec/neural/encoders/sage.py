@@ -19,7 +19,7 @@ _MAX_KEPT_STEPS = 200_000
 
 
 class SageEncoder(Encoder):
-    """Each layer is relu([W1 own ‖ W2 pooled neighbours]), and the result has unit length."""
+    """A layer is [W1 own ‖ W2 pooled neighbours], under a ReLU or, in the last, at unit length."""
 
     def __init__(
         self, graph: Bipartite, width: int, fanouts: tuple[int, ...], unique: bool, lstm: bool
