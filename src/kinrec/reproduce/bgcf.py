@@ -24,8 +24,9 @@ _RETUNED: dict[str, Any] = {
     "batch": 32_768,
     "learning_rate": 0.03,
     "l2": 0.02,
+    "weight_decay": 0.1,
     "averaging": 0.85,
-    "epochs": 70,
+    "epochs": 45,
 }
 _ON_BEAUTY: dict[str, NeuralModel] = {
     "neumf": NeuMF(),
@@ -68,7 +69,7 @@ def reproduce_bgcf(
 
 
 def planned_runs(name: str, minutes: float) -> list[tuple[str, NeuralModel, int]]:
-    # Early stopping doubles a run, which only the smallest data set can afford at this cost.
+    # The number of epochs comes from validation on CDs; Beauty has other sizes, and is cheap.
     retuned: dict[str, Any] = _RETUNED | (
         {"epochs": 200, "patience": 5} if name == "beauty" else {}
     )

@@ -71,7 +71,8 @@ def write_report(studies: list[Study], folder: Path) -> Path:
         "",
         "Written by `kinrec reproduce bgcf`. Published values (Sun et al. 2020) are in brackets.",
         "A model without a suffix has kinrec's defaults. *Released* is the authors' recipe, and",
-        "*retuned* is that recipe with larger batches, a higher rate and averaged weights.",
+        "*retuned* is that recipe with larger batches, a higher rate, weight decay and averaged",
+        "weights.",
         "Times include validation and the refit, but not what an interrupted run did before it",
         "resumed. † marks a run that the time limit ended.",
     ]
