@@ -43,10 +43,9 @@ def run(options: Namespace) -> None:
             show(
                 f"`recommend --all` to {suffix}", "recommend", model, "--all", "-k20", "-o", output
             )
-        for recipe in ("tuned", "released"):
-            settings = "--set", f"recipe={recipe}", "--set", "epochs=1"
-            arguments = "fit", cds, "-o", model, "--model", "bgcf", *settings
-            show(f"`fit` on CDs, one epoch of {recipe} bgcf", *arguments, once=True)
+        for name in ("bgcf", "ngcf", "pinsage-lstm"):
+            arguments = "fit", cds, "-o", model, "--model", name, "--set", "epochs=1"
+            show(f"`fit` on CDs, `{name}` for one epoch and its refit", *arguments, once=True)
         show("`fit` on online-retail", "fit", options.data / datasets.RETAIL_LOG, "-o", shop)
 
 

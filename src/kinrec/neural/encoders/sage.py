@@ -14,9 +14,6 @@ from kinrec.neural.dense import blockwise, matmul, unit_rows
 from kinrec.neural.edges import edge_sums, gather
 from kinrec.neural.encoders.base import Encoder, weights
 
-# Beyond this many steps in one pass, the LSTM's states are computed again rather than kept.
-_MAX_KEPT_STEPS = 200_000
-
 
 class SageEncoder(Encoder):
     """A layer is [W1 own ‖ W2 pooled neighbours], under a ReLU or, in the last, at unit length."""
@@ -67,9 +64,8 @@ def _last_outputs(lstm: nn.Module, states: Tensor, edges: Edges, size: int) -> T
         return lstm(sequences)[0][:, -1]
 
     def run(rows: slice, sequences: Tensor) -> Tensor:
-        if len(sources) > _MAX_KEPT_STEPS and torch.is_grad_enabled():
-            return checkpoint(last, sequences, use_reentrant=False, preserve_rng_state=False)
-        return last(sequences)
+        # Keeping the LSTM's states for the backward pass would take gigabytes.
+        return checkpoint(last, sequences, use_reentrant=False, preserve_rng_state=False)
 
     outputs = [
         blockwise(run, [group.unflatten(0, (count, length))], list(lstm.parameters()), width)
