@@ -23,6 +23,8 @@ from kinrec.runtime.threads import available_threads
 LIGHTGCN_BATCH = 8192
 # implicit's rate and regularisation.
 BPR_GRID = [(0.01, 0.01), (0.05, 0.01), (0.1, 0.01), (0.05, 0.003), (0.1, 0.03)]
+# Validation is noisy, so kinrec trains until it is this far ahead.
+MARGIN = 1.05
 NDCG = f"ndcg@{peers.K}"
 
 
@@ -87,7 +89,7 @@ def _race_bpr(split: Split) -> None:
     holdout = Split(holdout.train, holdout.targets.sample(peers.SEARCH_USERS, seed=0), {})
     goal, point = max((_implicit_bpr(holdout, *point)[1], point) for point in BPR_GRID)
     history, _ = kinrec.BPR().stop_early(_as_holdout(holdout), Run(), seconds=np.inf)
-    reached = (epoch for epoch, figure in enumerate(history.figures, 1) if figure >= goal)
+    reached = (epoch for epoch, figure in enumerate(history.figures, 1) if figure >= MARGIN * goal)
     model = kinrec.BPR(epochs=next(reached, history.best_epochs), patience=0)
 
     seconds, fitted = timed(lambda: kinrec.fit(split.train.log, model))

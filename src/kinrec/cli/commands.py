@@ -82,9 +82,11 @@ def fit(
     """Learn a model from a log, check it, and save it."""
     from kinrec.modelfile import is_model_file
     from kinrec.runtime.files import check_writable
+    from kinrec.runtime.run import Run
 
     started = time.monotonic()
     (chosen,) = _models([model], settings or [])
+    Run(seed, device)  # Refuses an impossible one before the log is read.
     check_writable(output)
     if output.exists() and output.stat().st_size and not is_model_file(output):
         raise KinrecError(f"{output} exists and is not a model. Choose another name after -o.")
