@@ -176,7 +176,9 @@ def _gains(study: Study) -> Panel:
         gains = gains_by_degree(
             degrees, *(study.per_user(m, "recall") for m in (_AS_PUBLISHED, rival))
         )
-        lines[f"over {study.marked(rival)}"] = gains["degree"], [100 * g for g in gains["gain"]]
+        *lower, highest = gains["degree"]
+        groups = [*lower, highest.partition("-")[0].rstrip("+") + "+"]
+        lines[f"over {study.marked(rival)}"] = groups, [100 * g for g in gains["gain"]]
     return Panel(
         f"{TITLES[study.name]}: {_AS_PUBLISHED}", "Items in training", "Gain in Recall@20, %", lines
     )
