@@ -92,8 +92,6 @@ class Model(Settings, ABC):
         figures = (
             learned.holdout if self.checks_itself else self._check(interactions, run, by_time=True)
         )
-        if learned.training is not None:  # Another fit would overrun its epochs and its minutes.
-            return figures
         # Where few users ever come back, as on a ratings site, the latest tenth says little.
         few = figures is None or figures["users"] < FEW_CHECK_USERS
         if few and interactions.first_ages is not None and interactions.num_users > FEW_CHECK_USERS:

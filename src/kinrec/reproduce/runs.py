@@ -59,7 +59,8 @@ def result_of(model: NeuralModel, split: Split, seed: int, device: str, folder: 
         with replace_atomically(path) as file:
             np.savez_compressed(file, lists=lists, facts=json.dumps(facts))
         shutil.rmtree(checkpoints)
-    return _saved(path, split)
+        result = Result(split, lists, facts)
+    return result
 
 
 def _saved(path: Path, split: Split) -> Result:

@@ -65,7 +65,6 @@ class NeuralModel(Schedule, Model):
         width: The width of the embeddings.
     """
 
-    checks_itself = True
     width: int = setting(64, 1, 2048)
 
     def defaults(self) -> Mapping[str, Any]:
@@ -160,6 +159,12 @@ class NeuralModel(Schedule, Model):
             trainer, run, self.epochs, seconds, validate, (*train.histories[:2], *astuple(targets))
         )
         return trainer.history, holdout.check(self.name, ranker(trainer.finish()))
+
+    def _figures(
+        self, interactions: Interactions, learned: Learned, run: Run
+    ) -> dict[str, Any] | None:
+        """Those of validation only: another fit would overrun the epochs and the minutes."""
+        return learned.holdout
 
     def _temperature(self, train: Interactions) -> float:
         """Cosines are bounded, so a longer catalogue needs a colder softmax."""
