@@ -8,9 +8,14 @@ from typing import Literal
 
 import numpy as np
 
+from kinrec.data.attributes import Attribute, Attributes
 from kinrec.data.ids import Ids, Texts
 
 ValueKind = Literal["count", "rating"]
+
+# An order without a customer is a user whose id is this and the order's. Such ids sort last.
+ANONYMOUS = "\U0010ffff"
+MAX_EVENT_TYPES = 8
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,13 @@ class Log:
         zero_is_unrated: Whether a rating of 0 stands for an event without a rating.
         titles: A title for each item, empty where it has none.
         reading: What was taken from the source and what was left out.
+        orders: A hash of each event's order or session id (uint64), 0 where it has none.
+        types: Each event's index into `type_names` (uint8).
+        type_names: The types of event, in lower case and sorted.
+        goal: The one of them to predict.
+        repeats: Whether what a user took may be recommended to them again.
+        context: Further columns, with a row for each event.
+        item_attributes, user_attributes: They may list other ids than the events do.
     """
 
     user_ids: Ids
@@ -61,6 +73,14 @@ class Log:
     zero_is_unrated: bool = False
     titles: Texts | None = None
     reading: Reading = field(default_factory=Reading)
+    orders: np.ndarray | None = None
+    types: np.ndarray | None = None
+    type_names: tuple[str, ...] = ()
+    goal: str | None = None
+    repeats: bool = False
+    context: tuple[Attribute, ...] = ()
+    item_attributes: Attributes | None = None
+    user_attributes: Attributes | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -93,6 +113,9 @@ class Log:
             times=None if self.times is None else self.times[keep],
             values=None if self.values is None else self.values[keep],
             titles=None if self.titles is None else self.titles.subset(kept_items),
+            orders=None if self.orders is None else self.orders[keep],
+            types=None if self.types is None else self.types[keep],
+            context=tuple(column.take(np.flatnonzero(keep)) for column in self.context),
         )
 
 

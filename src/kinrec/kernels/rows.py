@@ -50,10 +50,7 @@ class Histories(NamedTuple):
             start, stop = self.offsets[rows[0] : rows[0] + 2].tolist()
             offsets = np.array([0, stop - start], np.int64)
             return Histories(offsets, *(column[start:stop].copy() for column in self[1:]))
-        starts = self.offsets[rows]
-        lengths = np.where(rows >= 0, self.offsets[rows + 1] - starts, 0)
-        offsets = offsets_of(lengths)
-        entries = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        offsets, entries = entries_of(self.offsets, rows)
         return Histories(offsets, *(column[entries] for column in self[1:]))
 
 
@@ -62,6 +59,19 @@ class Rows(NamedTuple):
 
     offsets: np.ndarray
     entries: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Rows:
+        """A copy of these rows. Row -1 stands for an empty one."""
+        offsets, entries = entries_of(self.offsets, rows)
+        return Rows(offsets, self.entries[entries])
+
+
+def entries_of(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of these rows laid end to end, and where each of their entries is now."""
+    starts = offsets[rows]
+    lengths = np.where(rows >= 0, offsets[rows + 1] - starts, 0)
+    taken = offsets_of(lengths)
+    return taken, np.arange(taken[-1]) + np.repeat(starts - taken[:-1], lengths)
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
