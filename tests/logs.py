@@ -70,3 +70,16 @@ def dense(graph, column="weights"):
     rows = np.repeat(np.arange(size), np.diff(graph.offsets))
     matrix[rows, graph.neighbours] = getattr(graph, column)
     return matrix
+
+
+def planted_ratings(num_users=300, seed=0):
+    """User u likes the items of taste u % 3. Returns a log, and other pairs with their ratings."""
+    rng = np.random.default_rng(seed)
+    users, items = np.nonzero(rng.random((num_users, 60)) < 0.4)
+    means = 2.3 + 2 * (users % 3 == items % 3) + rng.normal(0, 0.3, num_users)[users]
+    values = np.clip(np.rint(means + rng.normal(0, 0.5, len(users))), 1, 5)
+    names = np.array([f"{item % 3}-{item // 3}" for item in items])
+    held = rng.permutation(len(users))[:600]
+    kept = np.setdiff1d(np.arange(len(users)), held)
+    log = make_log(users[kept], names[kept], values=values[kept], value_kind="rating")
+    return log, [(str(users[at]), str(names[at])) for at in held], values[held]

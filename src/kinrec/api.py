@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any
 
 from kinrec.comparison import Evaluation, Models, compare
-from kinrec.models import Model, as_model
+from kinrec.models import Method, as_model
 from kinrec.reading import read
 from kinrec.recommender import Recommender
 from kinrec.runtime.run import Run
@@ -14,8 +14,9 @@ from kinrec.runtime.run import Run
 
 def fit(
     log: Any,
-    model: Model | str = "filterbank",
+    model: Method | str = "filterbank",
     *,
+    task: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     check: bool = True,
@@ -27,6 +28,7 @@ def fit(
     Args:
         log: A `Log`, or anything that `kinrec.read` takes without options.
         model: A model's name, or its settings, such as `kinrec.ALS(width=64)`.
+        task: "ranking" or "rating". By default it is ranking, unless the model only rates.
         seed: The same log, model and seed give the same lists, on any number of threads.
         threads: By default, all the cores that the process may use.
         check: Put holdout figures into the result's `summary["holdout"]`. For the classical
@@ -34,7 +36,7 @@ def fit(
         device: Where a neural model trains: "cpu" or "cuda".
         checkpoint: A folder in which a neural model saves its state, and from which it resumes.
     """
-    settings = as_model(model)
+    settings = as_model(model, task=task)
     return settings.fit(
         read(log, threads=threads),
         seed=seed,

@@ -13,13 +13,19 @@ from typing import Any
 
 import numpy as np
 
+from kinrec.data.attributes import Attribute
 from kinrec.data.ids import Ids, Texts
+from kinrec.data.ratings import Scale
 from kinrec.errors import KinrecError
 from kinrec.kernels.als import Factors, Weighting
 from kinrec.kernels.candidates import Prior
 from kinrec.kernels.channels import Bank, Donors
 from kinrec.kernels.graph import ItemGraph
+from kinrec.kernels.rated import Rated
 from kinrec.kernels.rows import Histories, Rows
+from kinrec.ratings.intervals import Intervals
+from kinrec.ratings.predictor import Predictor
+from kinrec.ratings.rater import BiasRater
 from kinrec.runtime.files import replace_atomically
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Popularity, Ranker
@@ -56,6 +62,12 @@ _TYPES: dict[str, type] = {
     "vector_scorer": VectorScorer,
     "tower_scorer": TowerScorer,
     "no_scorer": NoScorer,
+    "attribute": Attribute,
+    "rated": Rated,
+    "scale": Scale,
+    "intervals": Intervals,
+    "predictor": Predictor,
+    "bias_rater": BiasRater,
 }
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 
@@ -135,14 +147,18 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
         arrays.append(np.ascontiguousarray(value))
         return {"array": len(arrays) - 1}
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, int | float | str):
         return value
+    if type(value) is tuple:
+        return [_encode(member, arrays) for member in value]
     names = [each.name for each in fields(value)] if is_dataclass(value) else value._fields
     members = {name: _encode(getattr(value, name), arrays) for name in names}
     return {"type": _NAMES[type(value)], "fields": members}
 
 
 def _decode(node: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(node, list):
+        return tuple(_decode(member, arrays) for member in node)
     if not isinstance(node, dict):
         return node
     if "array" in node:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,9 @@ from kinrec import modelfile
 from kinrec.data.ids import Ids, Texts, as_id
 from kinrec.errors import KinrecError
 from kinrec.kernels.rows import Histories
+from kinrec.predicting import checked_ratings, predict
+from kinrec.ratings.predictor import Predictor
+from kinrec.runtime.threads import use_threads
 from kinrec.scoring.ranking import Ranker, Ranking, Rules, check_lengths
 from kinrec.tables.table import Column, Table
 
@@ -74,8 +77,8 @@ class Recommender:
             raise KinrecError("Give either users or a history. For everyone, use recommend_all.")
         rules, unknown_items = self._rules(exclude, only, rerank)
         if users is None:
-            items, unknown = _find(self.item_ids, _as_ids(history))
-            ranking = self.ranker.rank(Histories.of([items[items >= 0].tolist()]), k, rules)
+            histories, unknown = self._history(history)
+            ranking = self.ranker.rank(histories, k, rules)
             return Table(self._columns(ranking, [""]), (), unknown + unknown_items)
         names = _as_ids(users)
         rows, unknown_users = _find(self.user_ids, names)
@@ -124,6 +127,24 @@ class Recommender:
         columns["source"] = [source.replace("personal", "similar") for source in columns["source"]]
         return Table(columns, (), unknown_items)
 
+    def predict(self, pairs: Any, *, history: Any = None, threads: int | None = None) -> Table:
+        """The rating of each (user, item) pair, in the order asked.
+
+        Args:
+            pairs: Tuples of a user, an item and optionally a time, or a file or table of them.
+            history: Ratings that the model has not seen, which add to the stored ones: a log, or
+                one {item: rating} for every user asked about.
+
+        Returns:
+            The columns user, item, rating and source, and low and high for an 80% interval.
+        """
+        from kinrec.reading import read_pairs
+
+        if not isinstance(predictor := self.ranker.scorer, Predictor):
+            raise KinrecError("This model ranks, and predicts no ratings. Fit with --task rating.")
+        with use_threads(threads):
+            return predict(predictor, self.user_ids, self.item_ids, read_pairs(pairs), history)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one self-contained file. An existing one stays whole until the new one is."""
         parts = {name: getattr(self, name) for name in ("user_ids", "item_ids", "titles", "ranker")}
@@ -134,6 +155,16 @@ class Recommender:
             f"<Recommender {self.summary['model']} for {len(self.user_ids):,} users"
             f" and {len(self.item_ids):,} items>"
         )
+
+    def _history(self, history: Any) -> tuple[Histories, tuple[str, ...]]:
+        items, unknown = _find(self.item_ids, _as_ids(history))
+        histories = Histories.of([items[items >= 0].tolist()])
+        if isinstance(history, Mapping) and isinstance(self.ranker.scorer, Predictor):
+            names, ratings = checked_ratings(history, self.ranker.scorer.scale)
+            items = self.item_ids.find(names)
+            places = np.searchsorted(histories.items, items[items >= 0])
+            histories.strengths[places] = self.ranker.scorer.scale.strengths(ratings[items >= 0])
+        return histories, unknown
 
     def _rules(
         self, exclude: OneOrMany | None, only: OneOrMany | None, rerank: int | None

@@ -113,7 +113,7 @@ def merge(log: Log) -> Interactions:
     positive_from = None
     if log.ratings is not None:
         positive_from = rating_threshold(log)
-        ratings = _newest_ratings(log.ratings, event_ages, event_pairs, len(keys))
+        ratings = np.append(log.ratings, np.nan)[newest_events(log, event_pairs, len(keys))]
         strengths = _rating_strengths(ratings, positive_from)
     else:
         strengths = _count_strengths(log.values, event_pairs)
@@ -170,15 +170,15 @@ def _count_strengths(counts: np.ndarray | None, event_pairs: np.ndarray) -> np.n
     return np.log1p(np.where(positive, net, 0))
 
 
-def _newest_ratings(
-    ratings: np.ndarray, event_ages: np.ndarray | None, event_pairs: np.ndarray, num_pairs: int
-) -> np.ndarray:
-    rated = np.flatnonzero(~np.isnan(ratings))
-    if event_ages is not None:
-        rated = rated[np.argsort(-event_ages[rated], kind="stable")]
+def newest_events(log: Log, event_pairs: np.ndarray, num_pairs: int) -> np.ndarray:
+    """For each pair, the newest of its events that have a rating, or -1."""
+    assert log.ratings is not None
+    rated = np.flatnonzero(~np.isnan(log.ratings))
+    if num_pairs < len(log) and (times := known_times(log)) is not None:
+        rated = rated[np.argsort(times[rated], kind="stable")]
     newest = np.full(num_pairs, -1)
     np.maximum.at(newest, event_pairs[rated], np.arange(len(rated)))
-    return np.append(ratings[rated], np.nan)[newest]
+    return np.append(rated, -1)[newest]
 
 
 def _rating_strengths(ratings: np.ndarray, positive_from: float | None) -> np.ndarray:

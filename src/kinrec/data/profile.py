@@ -21,11 +21,18 @@ def profile(interactions: Interactions) -> dict[str, Any]:
         "pairs": num_pairs,
         "merged_events": len(log) - num_pairs,
         "positive_pairs": interactions.num_positives,
+        "ratings": None if log.ratings is None else _num_rated_pairs(interactions),
         "value_kind": log.value_kind,
         "positive_from": interactions.positive_from,
         "first_time": None if times is None else format_time(np.nanmin(times)),
         "last_time": None if times is None else format_time(np.nanmax(times)),
     }
+
+
+def _num_rated_pairs(interactions: Interactions) -> int:
+    assert interactions.log.ratings is not None
+    rated = ~np.isnan(interactions.log.ratings)
+    return int(np.count_nonzero(np.bincount(interactions.event_pairs, rated)))
 
 
 def format_time(seconds: float) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
@@ -41,11 +41,10 @@ class Learned:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model(Settings, ABC):
-    """Frozen settings and a way to learn a scorer."""
+class Method(Settings, ABC):
+    """Frozen settings, and the way from a log to a recommender for one task."""
 
-    # Whether `learn` gives holdout figures, so that they need no second fit.
-    checks_itself: ClassVar[bool] = False
+    task: ClassVar[str]
 
     def fit(
         self,
@@ -62,23 +61,50 @@ class Model(Settings, ABC):
             raise KinrecError("A model's fit takes a Log. Use kinrec.read first, or kinrec.fit.")
         run = Run(seed, device, None if checkpoint is None else Path(checkpoint).expanduser())
         with use_threads(threads), stage(f"Fitting {self.name}"):
-            interactions = merge(log)
-            require_positives(interactions)
-            learned = self.learn(interactions, run)
-            holdout = self._figures(interactions, learned, run) if check else learned.holdout
-            ranker = self.ranker(learned.scorer, interactions)
+            interactions = self.pairs_of(log)
+            ranker, learned = self.build(interactions, run, check)
         summary = {
+            "task": self.task,
             "model": self.name,
             "settings": asdict(self) | learned.chosen,
             "seed": int(seed),
             "notes": learned.notes,
             "log": profile(interactions),
-            "holdout": holdout,
+            "holdout": learned.holdout,
             "training": learned.training,
         }
         # As a loaded model has it, with lists for tuples.
         summary = json.loads(json.dumps(summary))
         return Recommender(log.user_ids, log.item_ids, log.titles, ranker, summary)
+
+    @abstractmethod
+    def pairs_of(self, log: Log) -> Interactions:
+        """Merge a log, or refuse one that the task cannot learn from."""
+
+    @abstractmethod
+    def build(
+        self, interactions: Interactions, run: Run, check: bool
+    ) -> tuple[Ranker, Learned]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Method, ABC):
+    """A ranking model: frozen settings and a way to learn a scorer."""
+
+    task = "ranking"
+    # Whether `learn` gives holdout figures, so that they need no second fit.
+    checks_itself: ClassVar[bool] = False
+
+    def pairs_of(self, log: Log) -> Interactions:
+        interactions = merge(log)
+        require_positives(interactions)
+        return interactions
+
+    def build(self, interactions: Interactions, run: Run, check: bool) -> tuple[Ranker, Learned]:
+        learned = self.learn(interactions, run)
+        if check:
+            learned = replace(learned, holdout=self._figures(interactions, learned, run))
+        return self.ranker(learned.scorer, interactions), learned
 
     @abstractmethod
     def learn(self, interactions: Interactions, run: Run) -> Learned: ...
