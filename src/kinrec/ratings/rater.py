@@ -22,7 +22,6 @@ class Rater(Stored, ABC):
     blocks of users, from several threads.
     """
 
-reshape(-1, num_items)
     @abstractmethod
     def rate(self, users: np.ndarray, rated: Rated, asked: Rated) -> np.ndarray:
         """A prediction for each entry of `asked`, from the same row of `rated`.
@@ -34,6 +33,10 @@ reshape(-1, num_items)
         """(rows, items) predictions, which may be rough: they choose the items that lists rate."""
         rows, items = np.divmod(np.arange(rated.num_rows * num_items), num_items)
         return self.rate(users, rated, Rated.of(rated.num_rows, rows, items)).reshape(-1, num_items)
+
+    def described(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """For each pair, 1 if the user has attributes to go by, plus 2 if the item has."""
+        return np.zeros(len(users), int)
 
 
 @dataclass(frozen=True, eq=False)
