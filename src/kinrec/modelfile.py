@@ -21,8 +21,10 @@ from kinrec.kernels.als import Factors, Weighting
 from kinrec.kernels.candidates import Prior
 from kinrec.kernels.channels import Bank, Donors
 from kinrec.kernels.graph import ItemGraph
+from kinrec.kernels.posterior import Draws
 from kinrec.kernels.rated import Rated
 from kinrec.kernels.rows import Histories, Rows
+from kinrec.ratings.bank import BankRater, Profiles
 from kinrec.ratings.intervals import Intervals
 from kinrec.ratings.predictor import Predictor
 from kinrec.ratings.rater import BiasRater
@@ -68,6 +70,9 @@ _TYPES: dict[str, type] = {
     "intervals": Intervals,
     "predictor": Predictor,
     "bias_rater": BiasRater,
+    "draws": Draws,
+    "profiles": Profiles,
+    "bank_rater": BankRater,
 }
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 

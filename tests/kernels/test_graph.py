@@ -15,7 +15,7 @@ def test_the_graph_keeps_the_largest_entries_of_its_dense_formula(kept):
     walks = (matrix.T / by_user @ matrix) / by_item[:, None]
     np.fill_diagonal(expected, 0)
 
-    graph = items.item_graph(interactions, kept, (0.5, 0.5, 0.3), seed=0)
+    graph = items.item_graph(interactions.matrix(), kept, (0.5, 0.5, 0.3), seed=0)
 
     weights = dense(graph)
     edges = weights > 0
@@ -27,6 +27,6 @@ def test_the_graph_keeps_the_largest_entries_of_its_dense_formula(kept):
 
 def test_work_is_bounded_around_heavy_users_and_hub_items():
     heavy = make_log([0] * 5000 + list(range(1000)), list(range(5000)) + [0] * 1000)
-    donors = items.donors(merge(heavy), seed=0)
+    donors = items.donors(merge(heavy).matrix(), seed=0)
     assert np.diff(donors.items_of.offsets).max() == items.MAX_ITEMS_OF_USER
     assert np.diff(donors.users_of.offsets).max() == sparse.MAX_ROWS_OF_HUB

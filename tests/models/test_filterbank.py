@@ -5,7 +5,7 @@ import pytest
 
 import kinrec
 from kinrec.models.filterbank.examples import Examples, _thin
-from kinrec.models.filterbank.training import _Network, train_readout
+from kinrec.models.readout import _Network, softmax_slopes, train_readout
 from logs import log_of, make_log, planted_log, random_log
 
 
@@ -20,13 +20,13 @@ def random_examples(num_users, rng):
 
 def test_the_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
-    batch = random_examples(5, rng)._replace(log_counts=rng.random((5, 20), np.float32))
-    network = _Network(batch, 1, rng)
+    batch = random_examples(5, rng)._replace(offsets=rng.random((5, 20), np.float32))
+    network = _Network(batch, softmax_slopes, 1, rng)
 
     def loss():
         features = batch.features.astype(float)
         hidden = np.maximum(network.hidden @ features + network.biases, 0)
-        scores = network.output @ hidden + network.linear @ features + batch.log_counts
+        scores = network.output @ hidden + network.linear @ features + batch.offsets
         return ((np.log(np.exp(scores).sum(1, keepdims=True)) - scores) * batch.targets).sum() / 5
 
     numeric = []

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinrec.data.interactions import Interactions
 from kinrec.graphs.sparse import as_rows, cut_rows, cut_transpose
 from kinrec.kernels.channels import Donors
 from kinrec.kernels.graph import ItemGraph, strongest_neighbours
@@ -15,13 +16,16 @@ from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import map_blocks, row_blocks
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 # A user links all pairs of their items, so the work for one grows with the square of this.
 MAX_ITEMS_OF_USER = 2000
 _BLOCK_ITEMS = 256
 
 
 def item_graph(
-    interactions: Interactions,
+    matrix: csr_array,
     max_neighbours: int,
     exponents: tuple[float, float, float],
     seed: int,
@@ -30,15 +34,16 @@ def item_graph(
     """The largest entries in each row of D_i^-a R' D_u^-b R D_i^-c, without the diagonal.
 
     Args:
+        matrix: R, users x items, of ones.
         exponents: (a, b, c).
         shrinkage: Added to item degrees, which weakens the edges of rare items.
     """
-    num_items = interactions.num_items
-    max_neighbours = min(max_neighbours, num_items)
-    matrix = cut_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
+    num_items = matrix.shape[1]
+    item_degrees = np.maximum(np.bincount(matrix.indices, minlength=num_items), 1) + shrinkage
+    item_degrees = item_degrees.astype(np.float32)
+    matrix = cut_rows(matrix.copy(), MAX_ITEMS_OF_USER, seed)
     items_of, users_of = as_rows(matrix), as_rows(matrix.T.tocsr())
     user_degrees = np.maximum(np.diff(items_of.offsets), 1).astype(np.float32)
-    item_degrees = np.maximum(interactions.item_degrees, 1) + np.float32(shrinkage)
     require_memory(
         24 * np.minimum(matrix.T @ user_degrees, max_neighbours).sum(dtype=float),
         f"A graph of {num_items:,} items with {max_neighbours:,} neighbours each",
@@ -52,24 +57,36 @@ def item_graph(
     )
     local = threading.local()
 
-    def build(items: slice) -> ItemGraph:
+    def fill(first_item: int, block: ItemGraph, max_neighbours: int) -> None:
         if not hasattr(local, "scratch"):
             local.scratch = (
                 np.zeros((num_items, 2), np.float32),
                 np.empty(num_items + 1, np.uint32),
                 np.empty(num_items + 1, np.int64),
             )
+        sums, touched, keys = local.scratch
+        strongest_neighbours(
+            first_item, users_of, items_of, *scales, sums, touched, keys, block, max_neighbours
+        )
+
+    return joined_graph(fill, num_items, max_neighbours, "Building the item graph")
+
+
+def joined_graph(
+    fill: Callable[[int, ItemGraph, int], None], num_items: int, max_neighbours: int, name: str
+) -> ItemGraph:
+    """The graph whose blocks `fill` writes, given the first item, the block and the row length."""
+    max_neighbours = min(max_neighbours, num_items)
+
+    def build(items: slice) -> ItemGraph:
         num_rows = items.stop - items.start
         edges = (np.empty(num_rows * max_neighbours, dtype) for dtype in ("u4", "f4", "f4"))
         block = ItemGraph(np.zeros(num_rows + 1, np.int64), *edges)
-        sums, touched, keys = local.scratch
-        strongest_neighbours(
-            items.start, users_of, items_of, *scales, sums, touched, keys, block, max_neighbours
-        )
+        fill(items.start, block, max_neighbours)
         return ItemGraph(block.offsets, *(edge[: block.offsets[-1]].copy() for edge in block[1:]))
 
     blocks = []
-    with stage("Building the item graph", num_items) as advance:
+    with stage(name, num_items) as advance:
         for block in map_blocks(build, row_blocks(num_items, _BLOCK_ITEMS)):
             blocks.append(block)
             advance(len(block.offsets) - 1)
@@ -78,6 +95,6 @@ def item_graph(
     return ItemGraph(offsets_of(lengths), *(np.concatenate(parts) for parts in edges))
 
 
-def donors(interactions: Interactions, seed: int) -> Donors:
-    matrix = cut_rows(interactions.matrix(), MAX_ITEMS_OF_USER, seed)
+def donors(matrix: csr_array, seed: int) -> Donors:
+    matrix = cut_rows(matrix.copy(), MAX_ITEMS_OF_USER, seed)
     return Donors(cut_transpose(matrix, seed), as_rows(matrix))

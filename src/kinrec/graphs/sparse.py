@@ -20,20 +20,20 @@ def as_rows(matrix: csr_array) -> Rows:
 
 
 def cut_transpose(matrix: csr_array, seed: int) -> Rows:
-    return as_rows(cut_rows(matrix.T.tocsr(), MAX_ROWS_OF_HUB, seed, shared=True))
+    # All hubs prefer the same rows, so overlaps between those rows stay whole.
+    priorities = np.random.default_rng(seed).random(matrix.shape[0])
+    return as_rows(cut_rows(matrix.T.tocsr(), MAX_ROWS_OF_HUB, seed, priorities))
 
 
-def cut_rows(matrix: csr_array, limit: int, seed: int, shared: bool = False) -> csr_array:
-    """Cut longer rows to a random `limit` entries, in place.
-
-    With `shared`, all rows prefer the same columns, so overlaps between those columns stay whole.
-    """
+def cut_rows(
+    matrix: csr_array, limit: int, seed: int, priorities: np.ndarray | None = None
+) -> csr_array:
+    """Cut longer rows in place to `limit` entries: random ones, or those lowest in `priorities`."""
     rng = np.random.default_rng(seed)
-    priorities = rng.random(matrix.shape[1])
     for row in np.flatnonzero(np.diff(matrix.indptr) > limit):
         entries = slice(*matrix.indptr[row : row + 2])
         columns = matrix.indices[entries]
-        draws = priorities[columns] if shared else rng.random(len(columns))
+        draws = rng.random(len(columns)) if priorities is None else priorities[columns]
         matrix.data[entries][np.argpartition(draws, limit)[limit:]] = 0
     matrix.eliminate_zeros()
     return matrix

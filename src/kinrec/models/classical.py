@@ -62,7 +62,9 @@ class ItemKNN(Model):
     shrinkage: float = setting(20.0, 0.0, 1e6)
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
-        graph = item_graph(interactions, self.neighbours, (0.5, 0, 0.5), run.seed, self.shrinkage)
+        graph = item_graph(
+            interactions.matrix(), self.neighbours, (0.5, 0, 0.5), run.seed, self.shrinkage
+        )
         return Learned(NeighbourScorer(graph))
 
 

@@ -69,11 +69,12 @@ class Layout:
         return weights
 
     def build(self, interactions: Interactions, factors: Factors, seed: int) -> Bank:
-        graph = item_graph(interactions, self.neighbours, _EXPONENTS, seed)
+        matrix = interactions.matrix()
+        graph = item_graph(matrix, self.neighbours, _EXPONENTS, seed)
         return Bank(
             graph,
             self._prior(interactions),
-            donors(interactions, seed),
+            donors(matrix, seed),
             as_bytes(factors),
             self._recent_factors(interactions, factors, seed),
             self._item_features(interactions, graph, factors),

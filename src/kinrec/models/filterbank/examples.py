@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from kinrec.data.split import Targets
 from kinrec.kernels.rows import Histories
+from kinrec.models.readout import Examples
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import map_blocks, row_blocks
 from kinrec.scoring.filterbank import FilterBankScorer
@@ -18,25 +17,13 @@ _NUM_SAMPLED = 64
 _BLOCK_USERS = 64
 
 
-class Examples(NamedTuple):
-    """Users with a target among their candidates.
-
-    Attributes:
-        features: (users, features, columns).
-        log_counts: The logarithm of how many candidates a column stands for; minus infinity for
-            padding.
-        targets: Each column's weight in the loss, 0 where it is no target.
-    """
-
-    features: np.ndarray
-    log_counts: np.ndarray
-    targets: np.ndarray
-
-
 def collect_examples(
     scorer: FilterBankScorer, histories: Histories, targets: Targets, seed: int
 ) -> list[Examples]:
-    """Examples in blocks. `scorer`'s readout tells which candidates are the best."""
+    """Blocks of users with a target among their candidates. `scorer` tells which are the best.
+
+    An offset is the logarithm of how many candidates a column stands for, and a target its weight.
+    """
 
     def collect(rows: slice) -> Examples:
         candidates, features = scorer.describe(histories.take(targets.users[rows]))

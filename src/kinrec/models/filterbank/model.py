@@ -17,9 +17,9 @@ from kinrec.graphs.factors import (
 )
 from kinrec.models.base import Learned, Model
 from kinrec.models.filterbank.bank import Layout
-from kinrec.models.filterbank.examples import Examples, collect_examples
-from kinrec.models.filterbank.training import linear_readout, train_readout
+from kinrec.models.filterbank.examples import collect_examples
 from kinrec.models.filterbank.tuning import tune_regularisation
+from kinrec.models.readout import Examples, linear_readout, train_readout
 from kinrec.runtime.run import Run
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Ranker

@@ -1,10 +1,12 @@
-"""Training the readout, by softmax over each user's candidates."""
+"""Training the small network that reads out a filter bank."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from kinrec.models.filterbank.examples import Examples
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import run_blocks
 from kinrec.scoring.filterbank import Readout
@@ -17,12 +19,43 @@ _LEARNING_RATE = 0.01
 _STEPS_PER_ROUND = 100
 
 
+class Examples(NamedTuple):
+    """Rows of examples.
+
+    Attributes:
+        features: (rows, features, columns). One feature is a constant 1.
+        offsets: (rows, columns), added to the scores in training alone.
+        targets: (rows, columns).
+    """
+
+    features: np.ndarray
+    offsets: np.ndarray
+    targets: np.ndarray
+
+
+# From scores and targets to the loss's slope in each score.
+Slopes = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def softmax_slopes(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Of -sum targets * log softmax(scores), in each row."""
+    chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+    chances *= targets.sum(axis=1, keepdims=True) / chances.sum(axis=1, keepdims=True)
+    return chances - targets
+
+
+def squared_slopes(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return scores - targets
+
+
 def linear_readout(weights: np.ndarray) -> Readout:
     """The readout that is this weighted sum, since x = relu(x) - relu(-x)."""
     return Readout(np.stack([weights, -weights]).astype("f4"), np.array([1, -1], np.float32))
 
 
-def train_readout(examples: Examples, fixed_weights: np.ndarray, seed: int) -> Readout:
+def train_readout(
+    examples: Examples, fixed_weights: np.ndarray, seed: int, slopes: Slopes = softmax_slopes
+) -> Readout:
     """Learn a correction to `fixed_weights`; the fewer the examples, the smaller it is held.
 
     The examples are standardised in place.
@@ -32,14 +65,16 @@ def train_readout(examples: Examples, fixed_weights: np.ndarray, seed: int) -> R
     means, spreads = sample.mean(axis=(0, 2), dtype=float), sample.std(axis=(0, 2), dtype=float)
     # A feature that never varied has taught nothing, and must not act when it does vary.
     scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, 0.1), 0)
-    offsets = examples.log_counts + fixed_weights @ features
+    offsets = examples.offsets + fixed_weights @ features
     features -= means[:, None].astype(np.float32)
     features *= scales[:, None].astype(np.float32)
-    examples = Examples(features, offsets, examples.targets / examples.targets.sum(axis=1).mean())
+    examples = Examples(features, offsets, examples.targets)
 
     num_rounds = int(np.clip(len(features) // (10 * _STEPS_PER_ROUND), 3, 15))
     networks = [
-        _Network(examples, num_rounds * _STEPS_PER_ROUND, np.random.default_rng([seed, number]))
+        _Network(
+            examples, slopes, num_rounds * _STEPS_PER_ROUND, np.random.default_rng([seed, number])
+        )
         for number in range(_NUM_NETWORKS)
     ]
     with stage("Training the readout", num_rounds) as advance:
@@ -61,8 +96,11 @@ def train_readout(examples: Examples, fixed_weights: np.ndarray, seed: int) -> R
 class _Network:
     """output . relu(hidden x + biases) + linear . x, trained by AdamW."""
 
-    def __init__(self, examples: Examples, num_steps: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, examples: Examples, slopes: Slopes, num_steps: int, rng: np.random.Generator
+    ) -> None:
         self.examples, self.num_steps, self.steps_done = examples, num_steps, 0
+        self.slopes = slopes
         num_users, width, _ = examples.features.shape
         # Views of one vector, so that a step of the optimiser is a few array operations.
         self.parameters = np.zeros((_HIDDEN_UNITS + 1) * width + 2 * _HIDDEN_UNITS, np.float32)
@@ -90,15 +128,13 @@ class _Network:
             self.parameters -= rate * (direction + self.decay * self.parameters)
 
     def gradient(self, batch: Examples) -> np.ndarray:
-        """Of the mean over users of -sum targets * log softmax(scores + log_counts)."""
+        """Of the mean loss of a row."""
         features, offsets, targets = batch
         activations = self.hidden @ features
         activations += self.biases
         np.maximum(activations, 0, out=activations)
         scores = self.output @ activations + self.linear @ features + offsets
-        chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-        chances *= targets.sum(axis=1, keepdims=True) / chances.sum(axis=1, keepdims=True)
-        errors = (chances - targets) / len(features)
+        errors = self.slopes(scores, targets) / len(features)
         by_output = (activations @ errors[:, :, None]).sum(axis=0)
         by_linear = (features @ errors[:, :, None]).sum(axis=0)
         gated = np.multiply(activations > 0, errors[:, None], out=activations)

@@ -1,0 +1,64 @@
+"""The attribute graph, and the few directions that sum up a sparse matrix."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinrec.graphs.items import joined_graph
+from kinrec.graphs.sparse import as_rows, cut_rows
+from kinrec.kernels.graph import ItemGraph, most_alike
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# Look-alikes are sought among this many holders of each token, so the work stays linear.
+_HOLDERS = 96
+_POWER_STEPS = 3
+_SPARE_DIRECTIONS = 8
+
+
+def attribute_graph(
+    tokens: csr_array, max_neighbours: int, preferences: np.ndarray, seed: int
+) -> ItemGraph:
+    """Each item's nearest others by the cosine of their tokens.
+
+    Args:
+        preferences: A common token, and a tie, lead to the items that are highest in these.
+    """
+    num_items = tokens.shape[0]
+    priorities = np.random.default_rng(seed).random(num_items) / 2 - preferences
+    holders = as_rows(cut_rows(tokens.T.tocsr(), _HOLDERS, seed, priorities))
+    rows, local = as_rows(tokens), threading.local()
+    leads = (1 + 1e-3 * np.argsort(np.argsort(-priorities)) / num_items).astype(np.float32)
+
+    def fill(first_item: int, block: ItemGraph, max_neighbours: int) -> None:
+        if not hasattr(local, "scratch"):
+            flags, keys = np.zeros(num_items, bool), np.empty(num_items, np.int64)
+            local.scratch = np.zeros(tokens.shape[1], np.float32), flags, keys
+        own, flags, keys = local.scratch
+        most_alike(
+            first_item, rows, tokens.data, holders, leads, own, flags, keys, block, max_neighbours
+        )
+
+    return joined_graph(fill, num_items, max_neighbours, "Linking items by their attributes")
+
+
+def leading_directions(matrix: csr_array, count: int, seed: int) -> np.ndarray:
+    """Up to `count` right singular vectors as columns, by subspace iteration."""
+    size = min(count + _SPARE_DIRECTIONS, *matrix.shape)
+    directions = np.random.default_rng(seed).standard_normal((matrix.shape[1], size), np.float32)
+    for _ in range(_POWER_STEPS):
+        directions = np.linalg.qr(matrix.T @ (matrix @ directions))[0]
+    projected = matrix @ directions
+    axes = np.linalg.eigh(projected.T @ projected)[1]
+    return np.ascontiguousarray(directions @ axes[:, ::-1][:, :count], np.float32)
+
+
+def token_vectors(tokens: csr_array, count: int, seed: int) -> np.ndarray:
+    """Dense rows, centred on the rows that have tokens. The others are zeros."""
+    vectors, filled = tokens @ leading_directions(tokens, count, seed), np.diff(tokens.indptr) > 0
+    vectors[filled] -= vectors[filled].mean(axis=0)
+    return vectors
