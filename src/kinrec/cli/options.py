@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from kinrec.errors import KinrecError
+
 
 class Format(StrEnum):
     table = "table"
@@ -47,7 +49,7 @@ OutputPath = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, .parquet or .jsonl file.")
 ]
 
-# The keywords of `kinrec.read`: their type, placeholder and help.
+# The keywords of `kinrec.read`: their type, placeholder and help. A list's flag can be repeated.
 _READING: dict[str, tuple[Any, str, str]] = {
     "user_column": (str, "COLUMN", "A name, or a position from 1."),
     "item_column": (str, "COLUMN", "A name, or a position from 1."),
@@ -56,6 +58,12 @@ _READING: dict[str, tuple[Any, str, str]] = {
     "title_column": (str, "COLUMN", "A name, a position, or none."),
     "order_column": (str, "COLUMN", "A name, a position, or none."),
     "event_column": (str, "COLUMN", "A name, a position, or none."),
+    "context_columns": (list[str], "COLUMN", "A further column to use, or hour or weekday."),
+    "items": (Path, "FILE", "A table of the items' attributes."),
+    "users": (Path, "FILE", "A table of the users' attributes."),
+    "attribute_kinds": (list[str], "COLUMN=KIND", "category, list, number, text or none."),
+    "goal": (str, "TYPE", "The type of event to predict; by default, buying."),
+    "repeats": (bool, "", "Also recommend what a user has taken before."),
     "value_kind": (str, "count|rating", "What the values are."),
     "positive_from": (float, "RATING", "The lowest positive rating; by default the midpoint."),
     "min_count": (int, "N", "Keep users and items with at least N events."),
@@ -65,6 +73,15 @@ _READING: dict[str, tuple[Any, str, str]] = {
     "decimal": (str, "MARK", "The values' decimal mark."),
     "sheet": (str, "SHEET", "A workbook's sheet, by name or position."),
 }
+_SINGULAR_FLAGS = {"context_columns": "--context-column", "attribute_kinds": "--attribute"}
+
+
+def _kinds_by_column(assignments: list[str]) -> dict[str, str]:
+    parts = [_as_utf8(assignment).rpartition("=") for assignment in assignments]
+    for column, _, kind in parts:
+        if not column:
+            raise KinrecError(f"--attribute is {kind!r}; give COLUMN=KIND, such as zip=category.")
+    return {column: kind for column, _, kind in parts}
 
 
 def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
@@ -74,6 +91,8 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
     def gathered(**arguments: Any) -> None:
         flags = {name: arguments.pop(name) for name in _READING}
         reading = {name: value for name, value in flags.items() if value is not None}
+        if "attribute_kinds" in reading:
+            reading["attribute_kinds"] = _kinds_by_column(reading["attribute_kinds"])
         command(**arguments, reading=reading)
 
     own = [
@@ -85,7 +104,12 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                kind | None, Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
+                kind | None,
+                Option(
+                    _SINGULAR_FLAGS.get(name, "--" + name.replace("_", "-")),
+                    metavar=metavar,
+                    help=text,
+                ),
             ],
         )
         for name, (kind, metavar, text) in _READING.items()

@@ -28,6 +28,7 @@ class Reading:
         columns: The source's column for each role (user, item, time, value, title, order, event).
         left_out: The number of rows left out, by reason, such as "no user".
         notes: Other choices that were made, a sentence each.
+        digest: For a log without times, a digest of its events before rare ones were dropped.
     """
 
     source: str = ""
@@ -35,6 +36,7 @@ class Reading:
     columns: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    digest: str = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

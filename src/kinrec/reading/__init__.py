@@ -1,5 +1,7 @@
-"""Files, data frames and sparse matrices, read into a `Log`."""
+"""Files, data frames and sparse matrices, read into a `Log`, `Attributes` or `Pairs`."""
 
+from kinrec.reading.attributes import read_attributes
+from kinrec.reading.pairs import read_pairs
 from kinrec.reading.reader import read
 
-__all__ = ["read"]
+__all__ = ["read", "read_attributes", "read_pairs"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,10 +11,36 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinrec.errors import KinrecError
-from kinrec.reading.table import Table, shown
+from kinrec.reading.limits import MAX_ID_LENGTH
+from kinrec.reading.table import Table, literal, shown
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
+_SCALAR = re.compile(r"U?[A-Z]*INT(EGER)?|BOOLEAN|DATE|TIMESTAMP[A-Z_ ]*")
+
+
+def cell_sql(index: int, types: Sequence[object], as_text: bool = True) -> str:
+    """SQL for a cell, NULL where it is empty. As text, numbers are spelled as `as_id` does."""
+    column, sql_type = f"c{index}", str(types[index])
+    if _FRACTIONAL.fullmatch(sql_type):
+        whole = f"CASE WHEN {column} = trunc({column}) THEN try_cast({column} AS HUGEINT) END"
+        cell = f"coalesce(({whole})::VARCHAR, {column}::VARCHAR)" if as_text else column
+        return f"CASE WHEN NOT isnan({column}) THEN {cell} END"
+    if _SCALAR.fullmatch(sql_type) and not as_text:
+        return column
+    if sql_type.endswith("]"):
+        return f"to_json({column})::VARCHAR"
+    return f"nullif({column}::VARCHAR, '')"
+
+
+def header_sql(table: Table, types: Sequence[object], indices: list[int]) -> str:
+    """SQL for whether a row repeats the header in these columns."""
+    if not table.names or any(str(types[index]) != "VARCHAR" for index in indices):
+        return "false"
+    is_name = " AND ".join(f"c{index} = {literal(table.names[index])}" for index in indices)
+    return f"coalesce({is_name}, false)"
 
 
 @dataclass(frozen=True)
@@ -46,15 +74,48 @@ class Cells:
 
     def parse(self, expression: str, parts: str) -> np.ndarray:
         """Like `numbers` for a costly expression of `parts`, worked out once a distinct cell."""
+        numbers = np.full(len(self.filled), np.nan)
+        return self._by_cell(f"coalesce(({expression})::DOUBLE, 'nan')", parts, numbers)
+
+    def _by_cell(self, expression: str, parts: str, numbers: np.ndarray) -> np.ndarray:
         found = self.database.execute(
-            f"""SELECT row, coalesce(number, 'nan') AS number FROM {self.query} JOIN (
-                SELECT cell, ({expression})::DOUBLE AS number FROM (
+            f"""SELECT row, number FROM {self.query} JOIN (
+                SELECT cell, {expression} AS number FROM (
                     SELECT cell, {parts} AS parts FROM (SELECT DISTINCT cell FROM {self.query})
                 )) USING (cell)"""
         ).fetchnumpy()
-        numbers = np.full(len(self.filled), np.nan)
         numbers[found["row"]] = found["number"]
         return numbers
+
+    def distinct(self) -> tuple[list[str], np.ndarray]:
+        """The distinct cells in order, and each row's index into them, -1 where it is empty."""
+        if not self.filled.any():
+            return [], np.full(len(self.filled), -1, np.int32)
+        # DuckDB sorts text by its UTF-8 bytes, which is code point order.
+        cells = f"SELECT DISTINCT cell FROM {self.query} WHERE cell IS NOT NULL ORDER BY cell"
+        self.database.execute(f"CREATE TYPE {self.role}_id AS ENUM ({cells})")
+        ((texts,),) = self.database.execute(f"SELECT enum_range(NULL::{self.role}_id)").fetchall()
+        return texts, self.fetch(f"coalesce(enum_code(cell::{self.role}_id)::INTEGER, -1)")
+
+    def ids(self, notes: list[str]) -> tuple[list[str], np.ndarray]:
+        """Like `distinct`, for cells that have to be ids."""
+        self.refuse_any(
+            self.fetch(f"coalesce(strlen(cell) > {MAX_ID_LENGTH}, false)"),
+            f"is over the limit of {MAX_ID_LENGTH:,} bytes for an id. Check that it is the column.",
+        )
+        ids, codes = self.distinct()
+        if ids and all(text[0] == "[" and text[-1] == "]" for text in ids):
+            raise KinrecError(
+                f"{self.name} holds lists, such as {shown(ids[0])}. Give a row for each event."
+            )
+        if ids and all(text.endswith(".0") for text in ids):
+            notes.append(f"Every id in {self.name} ends in .0, and is kept so: {ids[0]}.")
+        return ids, codes
+
+    def hashes(self) -> np.ndarray:
+        """The first 64 bits of each cell's MD5, which no version changes; 0 where it is empty."""
+        number = "greatest(('0x' || left(md5(parts), 16))::UBIGINT, 1)"
+        return self._by_cell(number, "cell", np.zeros(len(self.filled), np.uint64))
 
     def failures(self, numbers: np.ndarray) -> np.ndarray:
         return self.filled & ~np.isfinite(numbers)

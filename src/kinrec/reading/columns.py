@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from kinrec.errors import KinrecError
 from kinrec.reading.options import Options
@@ -53,12 +54,23 @@ ROLES = {
         "title",
         "(item|product)?description",
     ),
-    "order": (f"(order|invoice|basket|transaction|receipt){_ID}", "order|invoice|basket"),
+    "order": (
+        f"(order|invoice|basket|transaction|receipt){_ID}",
+        "order|invoice|basket",
+        f"(user)?session{_ID}?",
+    ),
     "event": ("(event|action|interaction|behaviou?r)(type|name)?",),
 }
 
-_DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?|[A-Za-z]{3,9} \d\d?, \d{4}.*"
-_TIME = re.compile(rf"{_DATE}|(19|20)\d\d[01]\d[0-3]\d|([3-9]|[12]\d)\d{{8}}(\d{{3}})*(\.\d+)?")
+# The names that surely are a table of attributes' id, the surest first.
+ID_NAMES = {
+    "user": (ROLES["user"][0], ROLES["user"][2], "id"),
+    "item": (*ROLES["item"][:2], "id"),
+}
+_BARE_NAMES = {"user": f"users?|{_USER}", "item": f"items?|{_ITEM}"}
+
+DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?|[A-Za-z]{3,9} \d\d?, \d{4}.*"
+_TIME = re.compile(rf"{DATE}|(19|20)\d\d[01]\d[0-3]\d|([3-9]|[12]\d)\d{{8}}(\d{{3}})*(\.\d+)?")
 _UNSPLIT = re.compile(r".*[\t;].*|\d+ \d+.*")
 _TIME_HINT = re.compile(r"(?i)date|time|_at$")
 _NUMBER = re.compile(r"[-+]?\d[\d.,\s]*([eE][-+]?\d+)?")
@@ -72,19 +84,50 @@ def plain_name(name: str) -> str:
 
 def best_named(names: list[str], role: str) -> list[int]:
     """The columns whose names fit a role best."""
+    return _best_matches(names, ROLES[role])
+
+
+def _best_matches(names: list[str], patterns: Iterable[str]) -> list[int]:
     plain = list(map(plain_name, names))
-    for pattern in ROLES[role]:
+    for pattern in patterns:
         if found := [index for index, name in enumerate(plain) if re.fullmatch(pattern, name)]:
             return found
     return []
 
 
+def column_names(table: Table, workspace: Workspace) -> list[str]:
+    """What an option may call each column."""
+    width = len(table.names or workspace.database.sql(table.query).columns)
+    return table.names or [str(index + 1) for index in range(width)]
+
+
+def choose_id(table: Table, options: Options, workspace: Workspace, log_column: str | None) -> int:
+    """The id column of a table of attributes. The name that the log uses is the surest."""
+    role, names = str(options.describes), column_names(table, workspace)
+    if role in options.columns:
+        return locate(role, options.columns[role], names, "id_column")
+    patterns = [re.escape(plain_name(log_column))] if log_column else []
+    found = _best_matches(names, [*patterns, *ID_NAMES[role], _BARE_NAMES[role]])
+    # pandas writes its row numbers first, under no name.
+    return found[0] if found else int(len(names) > 2 and not names[0])
+
+
+def choose_title(table: Table, free: list[int]) -> int | None:
+    *surest, description = ROLES["title"]
+    patterns = [*surest, f"(full|display|user|{_USER})?name", description]
+    found = _best_matches([table.name(index) for index in free], patterns)
+    return min((free[index] for index in found), key=table.name, default=None)
+
+
 def choose_columns(table: Table, options: Options, workspace: Workspace) -> dict[str, int]:
     """The index of the column for each role that has one."""
     rows = workspace.database.sql(f"SELECT COLUMNS(*)::VARCHAR FROM ({table.query}) LIMIT 200")
-    names = table.names or [str(index + 1) for index in range(len(rows.columns))]
-    given = {role: _locate(role, wanted, names) for role, wanted in options.columns.items()}
-    chosen = {role: index for role, index in given.items() if index is not None}
+    names, given = column_names(table, workspace), options.columns
+    chosen = {
+        role: locate(role, wanted, names)
+        for role, wanted in given.items()
+        if role in ("user", "item") or str(wanted).casefold() != "none"
+    }
     if len(set(chosen.values())) < len(chosen):
         flags = ", ".join(f"--{role}-column" for role in chosen)
         raise KinrecError(f"one column has two roles. Give a different one in each of {flags}.")
@@ -97,10 +140,14 @@ def choose_columns(table: Table, options: Options, workspace: Workspace) -> dict
             found = _by_content(role, sample, free)
         if len(found) == 1:
             chosen[role] = found[0]
+        elif role == "user" and not found and _has_orders(table, options):
+            workspace.notes.append("No column is plainly the user (--user-column).")
         elif role in ("user", "item") or (found and role in ("time", "value")):
             rivals = " and ".join(repr(names[index]) for index in found)
             cause = f"{rivals} both fit as" if found else "no column is plainly"
             raise _refusal(f"{cause} the {role}", role, names)
+    if "user" not in chosen and "order" not in chosen:
+        raise _refusal("no column is plainly the user", "user", names)
     for index, name in enumerate(names):
         if index in chosen.values() or "time" in chosen or "time" in given:
             continue
@@ -109,19 +156,23 @@ def choose_columns(table: Table, options: Options, workspace: Workspace) -> dict
     return {role: chosen[role] for role in ROLES if role in chosen}
 
 
-def _locate(role: str, wanted: str | int, names: list[str]) -> int | None:
+def _has_orders(table: Table, options: Options) -> bool:
+    if "order" in options.columns:
+        return bool(table.names) and str(options.columns["order"]).casefold() != "none"
+    return bool(best_named(table.names or [], "order"))
+
+
+def locate(role: str, wanted: str | int, names: list[str], option: str | None = None) -> int:
     if isinstance(wanted, str):
-        if wanted.casefold() == "none" and role not in ("user", "item"):
-            return None
         for spell in (str, str.casefold, plain_name):
             found = [index for index, name in enumerate(names) if spell(name) == spell(wanted)]
             if len(found) > 1:
-                raise _refusal(f"several columns are named {wanted!r}", role, names)
+                raise _refusal(f"several columns are named {wanted!r}", role, names, option)
             if found:
                 return found[0]
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
-    raise _refusal(f"there is no column {wanted!r}", role, names)
+    raise _refusal(f"there is no column {wanted!r}", role, names, option)
 
 
 def _by_name(role: str, names: list[str], free: list[int], options: Options) -> list[int]:
@@ -154,13 +205,11 @@ def _by_content(role: str, sample: list[tuple], free: list[int]) -> list[int]:
         )
         return [] if is_unclear else free[:1]
     if role == "item":
-        return [index for index in free[:1] if index not in fitting(re.compile(_DATE))]
+        return [index for index in free[:1] if index not in fitting(re.compile(DATE))]
     return {"time": fitting(_TIME), "value": fitting(_NUMBER)}.get(role, [])
 
 
-def _refusal(cause: str, role: str, names: list[str]) -> KinrecError:
+def _refusal(cause: str, role: str, names: list[str], option: str | None = None) -> KinrecError:
     listed = ", ".join(name[:40] for name in names[:30]) + (", ..." if len(names) > 30 else "")
-    off = "" if role in ("user", "item") else ", or none"
-    return KinrecError(
-        f"{cause}. The columns are: {listed}. Give a name or position in --{role}-column{off}."
-    )
+    option = option or f"--{role}-column" + ("" if role in ("user", "item") else ", or none")
+    return KinrecError(f"{cause}. The columns are: {listed}. Give a name or position in {option}.")

@@ -11,7 +11,7 @@ from itertools import islice
 
 from kinrec.errors import KinrecError
 from kinrec.reading.faults import LONG_LINE, OPEN_QUOTE
-from kinrec.reading.header import HEAD_ROWS, find_header, names_user_and_item
+from kinrec.reading.header import HEAD_ROWS, find_header, is_known_header
 from kinrec.reading.limits import MAX_LINE_BYTES
 from kinrec.reading.options import Options
 from kinrec.reading.table import Table, Workspace, literal
@@ -53,11 +53,13 @@ def _sniff(sample: bytes, options: Options, workspace: Workspace) -> Dialect:
     top = sample[:4096].decode(errors="ignore").splitlines()[:10]
     known = [
         f", delim = '{mark}'"
-        for mark in ",;\t| "
-        if any(names_user_and_item(line.split(mark), options) for line in top)
+        for mark in (",;\t|" if options.describes else ",;\t| ")
+        if any(is_known_header(line.split(mark), options) for line in top)
     ]
     if all(re.search(r"[^,;]\t[^,;]", line) for line in top):
         known.append(", delim = '\t'")
+    if options.describes and (mark := _mark_after_id(top)):
+        known.append(f", delim = '{mark}'")
     ((separator, quote, escape, width),) = workspace.database.execute(
         f"""SELECT Delimiter, Quote, Escape, len(Columns) FROM sniff_csv({workspace.stage(sample)},
         header = false, all_varchar = true, comment = '', sample_size = -1,
@@ -70,15 +72,21 @@ def _sniff(sample: bytes, options: Options, workspace: Workspace) -> Dialect:
     return Dialect(separator if width > 1 else " ", escape="\\" if escape == "\\" else '"')
 
 
+def _mark_after_id(top: list[str]) -> str | None:
+    """The separator that comes first in most lines, as lists in later cells have their own."""
+    marks = [found[1] for line in top if (found := re.match(r'(?:"[^"]*"|[^"])*?([,;\t|])', line))]
+    return max(marks, key=marks.count) if 2 * len(marks) > len(top) else None
+
+
 def dialect_table(text: bytes, dialect: Dialect, options: Options, workspace: Workspace) -> Table:
     head = list(islice(_records(io.BytesIO(text), dialect), HEAD_ROWS + 1))
     start, has_header = find_header([cells for _, cells in head[:HEAD_ROWS]], options)
     if skipped := sum(any(cells) for _, cells in head[:start]):
         workspace.notes.append(f"Lines above the table that were skipped: {skipped}.")
     if not has_header:
-        workspace.notes.append("There is no header, so the first row is an event.")
+        workspace.notes.append("There is no header, so the first row is data.")
     if start + has_header == len(head):
-        raise KinrecError("it has a header and no rows. Give a file with events in it.")
+        raise KinrecError("it has a header and no rows. Give a file with data in it.")
     first_line, _ = head[start + has_header]
     _, names = head[start]
     # Blank lines stand in for those above the data, so DuckDB's line numbers are the file's.
@@ -126,7 +134,7 @@ def _records(lines: Iterator[bytes], dialect: Dialect) -> Iterator[tuple[int, li
 
 def _is_adjacency(sample: str, options: Options) -> bool:
     rows = [row for line in sample.split("\n") if (row := line.split())]
-    if any(names_user_and_item(row, options) for row in rows[:HEAD_ROWS]):
+    if any(is_known_header(row, options) for row in rows[:HEAD_ROWS]):
         return False
     widths = {len(row) for row in rows}
     users_repeat = len({row[0] for row in rows}) < len(rows)
@@ -143,7 +151,7 @@ def _is_adjacency(sample: str, options: Options) -> bool:
 def _adjacency_table(text: bytes, separator: str, options: Options, workspace: Workspace) -> Table:
     """A row for each item of each line, and one without an item for a line that has none."""
     first_line, _, rest = text.partition(b"\n")
-    if names_user_and_item(first_line.decode().split(separator), options):
+    if is_known_header(first_line.decode().split(separator), options):
         text = b"\n" + rest
     query = f"""SELECT ids[1] AS c0, unnest(ids[2:] || if(len(ids) = 1, [''], [])) AS c1 FROM (
         SELECT list_filter(string_split(replace(replace(line, {literal(separator)}, ' '),

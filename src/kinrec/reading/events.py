@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-import re
+from bisect import bisect_left
+from collections.abc import Iterator
 
 import numpy as np
 
+from kinrec.data.attributes import Attribute
 from kinrec.data.ids import Ids, Texts
-from kinrec.data.log import Log, Reading
+from kinrec.data.log import ANONYMOUS, Log, Reading
 from kinrec.errors import KinrecError
-from kinrec.reading.cells import Cells
-from kinrec.reading.columns import choose_columns
-from kinrec.reading.limits import MAX_ID_LENGTH, check_rows
+from kinrec.reading.cells import Cells, cell_sql, header_sql
+from kinrec.reading.columns import choose_columns, column_names, locate, plain_name
+from kinrec.reading.context import CLOCK_COLUMNS, clock_column
+from kinrec.reading.event_types import find_goal, with_types
+from kinrec.reading.kinds import Column, given_kind
+from kinrec.reading.limits import check_rows
 from kinrec.reading.options import Options
-from kinrec.reading.table import Table, Workspace, literal, shown
+from kinrec.reading.table import Table, Workspace, literal
 from kinrec.reading.times import read_times
 from kinrec.reading.values import read_values
 
 _REASONS = ("empty row", "no user", "no item", "repeated header")
-_FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
-_SCALAR = re.compile(r"U?[A-Z]*INT(EGER)?|BOOLEAN|DATE|TIMESTAMP[A-Z_ ]*")
 
 
 def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
     """The table's events, with only the columns filled in of its `reading`."""
     columns = choose_columns(table, options, workspace)
-    names = {
-        role: table.names[index] if table.names else f"column {index + 1}"
-        for role, index in columns.items()
-    }
-    keep = _load_cells(table, columns, workspace)
+    names = {role: table.name(index) for role, index in columns.items()}
+    context = _context_columns(table, options, workspace)
+    extra = {f"context{index}": index for index in context if isinstance(index, int)}
+    keep = _load_cells(table, columns | extra, workspace)
     cells = {role: Cells(workspace.database, table, role, name) for role, name in names.items()}
     for role in ("time", "value"):
         if role in cells and (empty := keep.sum() - cells[role].filled.sum()):
@@ -49,11 +51,17 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
         raise KinrecError(
             "--positive-from needs ratings. Give --value-column or --value-kind, or leave it out."
         )
-    user_ids, users = _read_ids(cells["user"], workspace.notes)
-    item_ids, items = _read_ids(cells["item"], workspace.notes)
-    return Log(
-        user_ids,
-        item_ids,
+    user_cells = Cells(workspace.database, table, "user", names.get("user") or names["order"])
+    user_ids, users = user_cells.ids(workspace.notes)
+    item_ids, items = cells["item"].ids(workspace.notes)
+    orders = cells["order"].hashes()[keep] if "order" in cells else None
+    if anonymous := np.count_nonzero(users >= bisect_left(user_ids, ANONYMOUS)):
+        workspace.notes.append(
+            f"Events with no user, whose order in {names['order']} stands for one: {anonymous:,}."
+        )
+    log = Log(
+        Ids.of(user_ids),
+        Ids.of(item_ids),
         users[keep],
         items[keep],
         times,
@@ -63,30 +71,70 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
         zero_is_unrated,
         _read_titles(workspace) if "title" in cells else None,
         Reading(columns=names),
+        orders if orders is not None and orders.any() else None,
+        context=tuple(_read_context(table, context, keep, times, options, workspace)),
     )
+    if "event" in cells:
+        return with_types(log, cells["event"], keep, options, workspace.notes)
+    if options.goal is not None:
+        find_goal(options.goal, ())
+    return log
+
+
+def _context_columns(table: Table, options: Options, workspace: Workspace) -> list[int | str]:
+    """The index of each context column, or the name of one that the times give."""
+    names = column_names(table, workspace)
+    derived = CLOCK_COLUMNS.keys() - set(map(plain_name, names))
+    found = (
+        name
+        if (name := plain_name(str(wanted))) in derived
+        else locate("context", wanted, names, "--context-column")
+        for wanted in options.context
+    )
+    return list(dict.fromkeys(found))
+
+
+def _read_context(
+    table: Table,
+    context: list[int | str],
+    keep: np.ndarray,
+    times: np.ndarray | None,
+    options: Options,
+    workspace: Workspace,
+) -> Iterator[Attribute]:
+    for index in context:
+        if isinstance(index, str):
+            workspace.notes.append(f"The {index} of each event is that of its time, in UTC.")
+            yield clock_column(index, times)
+            continue
+        cells = Cells(workspace.database, table, f"context{index}", table.name(index))
+        column = Column(cells, np.flatnonzero(keep), workspace.notes)
+        if attribute := column.attribute(given_kind(options.kinds, cells.name), options.decimal):
+            yield attribute
 
 
 def _load_cells(table: Table, columns: dict[str, int], workspace: Workspace) -> np.ndarray:
     """Fill the table `cells` in one scan, count the rows left out, and mark the others."""
     types = workspace.database.sql(table.query).types
     taken = {
-        role: _cell(f"c{index}", str(types[index]), as_text=role not in ("time", "value"))
+        role: cell_sql(index, types, as_text=role not in ("time", "value"))
         for role, index in columns.items()
-        if role not in ("order", "event")
     }
-    is_header = " AND ".join(
-        f'"{role}" = {literal(table.names[columns[role]])}' if table.names else "false"
-        for role in ("user", "item")
-    )
+    if "order" in taken:
+        basket = f"{literal(ANONYMOUS)} || {taken['order']}"
+        taken["user"] = f"coalesce({taken.get('user', 'NULL')}, {basket})"
+    who = "user" if "user" in columns else "order"
+    is_header = header_sql(table, types, [columns[who], columns["item"]])
     is_empty = " AND ".join(f'"{role}" IS NULL' for role in taken)
     workspace.database.execute(
         f"""CREATE TABLE cells AS
         SELECT reason, {", ".join(f'if(reason = 0, "{role}", NULL) AS "{role}"' for role in taken)}
         FROM (
             SELECT *, CASE WHEN {is_empty} THEN 1 WHEN "user" IS NULL THEN 2
-                WHEN item IS NULL THEN 3 WHEN {is_header} THEN 4 ELSE 0 END::TINYINT AS reason
+                WHEN item IS NULL THEN 3 WHEN is_header THEN 4 ELSE 0 END::TINYINT AS reason
             FROM (
-                SELECT {", ".join(f'{cell} AS "{role}"' for role, cell in taken.items())}
+                SELECT {", ".join(f'{cell} AS "{role}"' for role, cell in taken.items())},
+                    {is_header} AS is_header
                 FROM ({table.query})))"""
     )
     reasons = np.asarray(
@@ -100,35 +148,6 @@ def _load_cells(table: Table, columns: dict[str, int], workspace: Workspace) -> 
             "no row has both a user and an item. Check the data, --user-column and --item-column."
         )
     return reasons == 0
-
-
-def _cell(column: str, sql_type: str, as_text: bool) -> str:
-    """SQL for a cell, NULL where it is empty. As text, numbers are spelled as `as_id` does."""
-    if _FRACTIONAL.fullmatch(sql_type):
-        whole = f"CASE WHEN {column} = trunc({column}) THEN try_cast({column} AS HUGEINT) END"
-        cell = f"coalesce(({whole})::VARCHAR, {column}::VARCHAR)" if as_text else column
-        return f"CASE WHEN NOT isnan({column}) THEN {cell} END"
-    if _SCALAR.fullmatch(sql_type) and not as_text:
-        return column
-    return f"nullif({column}::VARCHAR, '')"
-
-
-def _read_ids(cells: Cells, notes: list[str]) -> tuple[Ids, np.ndarray]:
-    cells.refuse_any(
-        cells.fetch(f"coalesce(strlen(cell) > {MAX_ID_LENGTH}, false)"),
-        f"is over the limit of {MAX_ID_LENGTH:,} bytes for an id. Check --{cells.role}-column.",
-    )
-    # DuckDB sorts text by its UTF-8 bytes, which is code point order.
-    distinct = f"SELECT DISTINCT cell FROM {cells.query} WHERE cell IS NOT NULL ORDER BY cell"
-    cells.database.execute(f"CREATE TYPE {cells.role}_id AS ENUM ({distinct})")
-    ((ids,),) = cells.database.execute(f"SELECT enum_range(NULL::{cells.role}_id)").fetchall()
-    if all(text[0] == "[" and text[-1] == "]" for text in ids):
-        raise KinrecError(
-            f"{cells.name} holds lists, such as {shown(ids[0])}. Give a row for each event."
-        )
-    if all(text.endswith(".0") for text in ids):
-        notes.append(f"Every id in {cells.name} ends in .0, and is kept so: {ids[0]}.")
-    return Ids.of(ids), cells.fetch(f"coalesce(enum_code(cell::{cells.role}_id), 0)::INTEGER")
 
 
 def _read_titles(workspace: Workspace) -> Texts:

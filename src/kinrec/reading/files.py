@@ -36,15 +36,15 @@ def file_table(path: Path, options: Options, workspace: Workspace) -> Table:
         return workbook_table(content, options, workspace)
     content = _as_utf8(content, options.encoding, workspace.notes)
     if not re.search(rb"\S", content):
-        raise KinrecError("it is empty. Give a file with a user and an item on each line.")
+        raise KinrecError(f"it is empty. Give a file with {options.row_content} on each line.")
     if re.match(rb'\s*((//|```).*\s*)?(\[\s*)?\{\s*"', content):
-        return _json_table(workspace.stage(content), workspace)
+        return _json_table(workspace.stage(content), options, workspace)
     return delimited_table(content, options, workspace)
 
 
 def _content(path: Path) -> bytes:
     if path.is_dir():
-        raise KinrecError("it is a folder. Give the path of the log file in it.")
+        raise KinrecError("it is a folder. Give the path of the file in it.")
     if not (path.is_file() or path.is_fifo()):
         raise KinrecError(f"there is no such file at {path.absolute()}. Check the path.")
     _check_size(path.stat().st_size, MAX_FILE_BYTES)
@@ -104,11 +104,16 @@ def _as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _json_table(path: str, workspace: Workspace) -> Table:
+def _json_table(path: str, options: Options, workspace: Workspace) -> Table:
     """Every field as text, as DuckDB's own types would respell ids that look like dates."""
     records = f"read_json_objects({path}, format = 'auto', maximum_object_size = {MAX_LINE_BYTES})"
     keys = f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM {records} ORDER BY key LIMIT 1000"
     names = [name for (name,) in workspace.database.execute(keys).fetchall()]
+    if options.describes:
+        # An id without a usual name is the first column.
+        query = f"SELECT json_keys(json)[1] FROM {records} LIMIT 1"
+        ((first,),) = workspace.database.execute(query).fetchall()
+        names.sort(key=lambda name: name != first)
     pointers = [literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names]
     fields = [
         rf"""CASE WHEN json_type(json, {pointer}) = 'DOUBLE'

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from typing import Any
 
@@ -23,7 +24,7 @@ def frame_table(source: Any, workspace: Workspace) -> Table:
         source = source.collect()
     if not hasattr(source, "__arrow_c_stream__"):
         raise KinrecError(
-            "it is not a kind of log. Give a path, a pandas, Polars or Arrow table,"
+            "it is not a kind of log or table. Give a path, a pandas, Polars or Arrow table,"
             " or a SciPy sparse matrix."
         )
     workspace.database.register("frame", _ArrowStream(source))
@@ -51,17 +52,23 @@ def _pandas_table(frame: Any, pandas: Any, workspace: Workspace) -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     if frame.empty:
-        raise KinrecError("it has no rows. Give a table with a user and an item in each row.")
+        raise KinrecError("it has no rows. Give a table with data in it.")
     columns = {}
     for index, (_, column) in enumerate(frame.reset_index(drop=True).items()):
         is_mixed = column.dtype == object and pandas.api.types.infer_dtype(column) != "string"
         # DuckDB spells a 42.0 among other objects as it is, and has no type for the rest.
         if is_mixed or str(column.dtype).startswith(("period", "interval", "complex", "Sparse")):
-            column = column.astype(object).map(as_id, na_action="ignore")
+            column = column.astype(object).map(_as_text, na_action="ignore")
         columns[f"c{index}"] = column
     workspace.database.register("frame", pandas.DataFrame(columns, copy=False))
     is_numbered = list(frame.columns) == list(range(len(columns)))
     return Table("FROM frame", None if is_numbered else list(map(str, frame.columns)))
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, list | tuple | set | np.ndarray):
+        return json.dumps([as_id(member) for member in cell if member is not None])
+    return as_id(cell)
 
 
 def _matrix_table(matrix: Any, workspace: Workspace) -> Table:

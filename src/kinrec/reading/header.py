@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from kinrec.errors import KinrecError
-from kinrec.reading.columns import ROLES, best_named, plain_name
+from kinrec.reading.columns import ID_NAMES, ROLES, best_named, plain_name
 from kinrec.reading.options import Options
 from kinrec.reading.table import shown
 
@@ -15,20 +15,27 @@ _REMARK = re.compile(r"# |sep=$")
 _NUMERIC = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
 
-def names_user_and_item(row: list[str], options: Options) -> bool:
-    return all(_names(row, role, options) for role in ("user", "item"))
+def is_known_header(row: list[str], options: Options) -> bool:
+    if role := options.describes:
+        # A cell of data may be ID too, as for Idaho, but then the row starts with an id.
+        is_name = [bool(re.fullmatch("|".join(ID_NAMES[role]), plain_name(cell))) for cell in row]
+        is_plain = any(is_name) and (is_name[0] or not re.search(r"\d", row[0]))
+        return sum(map(bool, row)) > 1 and (is_plain or _names_given(row, role, options))
+    return _names(row, "item", options) and any(
+        _names(row, role, options) for role in ("user", "order")
+    )
 
 
 def find_header(rows: list[list[str]], options: Options) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row is a header."""
     for index, row in enumerate(rows):
-        if names_user_and_item(row, options):
+        if is_known_header(row, options):
             return index, True
     wide = [index for index, row in enumerate(rows) if len(row) > 1 and not _REMARK.match(row[0])]
     filled = [index for index in wide if sum(map(bool, rows[index])) > 1]
     if not filled:
         raise KinrecError(
-            "no line has two cells. Give a user and an item on each line,"
+            f"no line has two cells. Give {options.row_content} on each line,"
             " separated by a comma, a semicolon or a tab."
         )
     if _is_header(rows[filled[0]], [rows[index] for index in filled[1:]], options):
@@ -47,7 +54,11 @@ def _names_given(row: list[str], role: str, options: Options) -> bool:
 
 def _is_header(row: list[str], below: list[list[str]], options: Options) -> bool:
     # A usual name for items is no proof, as an item may well be called "book".
-    if _names(row, "user", options) or _names_given(row, "item", options):
+    if options.describes:
+        # Nor is one for users among attributes, where "student" is an occupation.
+        if _names(row[:1], options.describes, options) and not _NUMERIC.fullmatch(row[1]):
+            return True
+    elif _names(row, "user", options) or _names_given(row, "item", options):
         return True
     if any(map(_NUMERIC.fullmatch, row)):
         return False
@@ -63,7 +74,7 @@ def _is_header(row: list[str], below: list[list[str]], options: Options) -> bool
         cell in cells or _shape(cell) in set(map(_shape, cells)) - {""} for cell, cells in columns
     ):
         return False
-    if any(_names(row, role, options) for role in ROLES):
+    if options.describes or any(_names(row, role, options) for role in ROLES):
         return True
     if {"user", "item"} <= options.columns.keys() or (not below and any(map(_shape, row))):
         return False

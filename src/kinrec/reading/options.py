@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from numbers import Integral, Real
+from typing import get_args
 
+from kinrec.data.attributes import AttributeKind
 from kinrec.data.log import ValueKind
 from kinrec.errors import KinrecError
 
@@ -15,19 +18,35 @@ DATE_ORDERS = {"year-first": "ymd", "day-first": "dmy", "month-first": "mdy"}
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `read`. `columns` holds those that were given, by role."""
+    """The keywords of `read`.
 
-    columns: dict[str, str | int]
-    value_kind: ValueKind | None
-    positive_from: float | None
-    min_count: int
-    time_format: str | None
-    layout: str | None
-    encoding: str | None
-    decimal: str | None
-    sheet: str | int | None
+    Attributes:
+        columns: Those that were given, by role.
+        describes: For a table of attributes, whom its rows describe.
+    """
+
+    columns: dict[str, str | int] = field(default_factory=dict)
+    value_kind: ValueKind | None = None
+    positive_from: float | None = None
+    min_count: int = 1
+    time_format: str | None = None
+    layout: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+    goal: str | None = None
+    context: tuple[str | int, ...] = ()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    describes: str | None = None
+
+    @property
+    def row_content(self) -> str:
+        return "an id and its attributes" if self.describes else "a user and an item"
 
     def __post_init__(self) -> None:
+        _check_choice("role", self.describes, "user", "item")
+        for column, kind in self.kinds.items():
+            _check_choice(f"The kind of {column}", kind, *get_args(AttributeKind), "none")
         _check_choice("--value-kind", self.value_kind, "count", "rating")
         _check_choice("--layout", self.layout, "table", "adjacency")
         _check_choice("--decimal", self.decimal, ".", ",")

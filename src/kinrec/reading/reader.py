@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from kinrec.data.attributes import Attributes
 from kinrec.data.log import Log, Reading, ValueKind
 from kinrec.errors import KinrecError
+from kinrec.reading.attributes import check_kinds_apply, load_attributes
+from kinrec.reading.digest import events_digest
+from kinrec.reading.event_types import find_goal
 from kinrec.reading.events import table_log
-from kinrec.reading.files import file_table
-from kinrec.reading.frames import frame_table
+from kinrec.reading.joining import with_attributes
 from kinrec.reading.min_count import frequent_events
 from kinrec.reading.options import Options
-from kinrec.reading.table import open_workspace
-from kinrec.runtime.threads import use_threads
+from kinrec.reading.sources import open_table, source_name
 
 
 def read(
@@ -27,6 +28,12 @@ def read(
     order_column: str | int | None = None,
     event_column: str | int | None = None,
     title_column: str | int | None = None,
+    context_columns: Sequence[str | int] = (),
+    items: object = None,
+    users: object = None,
+    attribute_kinds: Mapping[str, str] | None = None,
+    goal: str | None = None,
+    repeats: bool = False,
     value_kind: ValueKind | None = None,
     positive_from: float | None = None,
     min_count: int = 1,
@@ -43,7 +50,15 @@ def read(
 
     Args:
         source: A path (CSV, TSV, JSON Lines, Parquet, xlsx or an adjacency list, also in gzip),
-            a pandas, Polars or Arrow table, or a SciPy sparse matrix. A `Log` is returned as is.
+            a pandas, Polars or Arrow table, or a SciPy sparse matrix. A `Log` takes only
+            `items`, `users`, `attribute_kinds`, `goal` and `repeats`.
+        context_columns: Further columns to keep for each event. Without such a column, "hour"
+            and "weekday" come from the time.
+        items, users: A file or table of attributes, or what `read_attributes` made of one.
+        attribute_kinds: "category", "list", "number", "text" or "none" for some of their columns
+            or of the context's, by name.
+        goal: The type of event to predict; by default the one with a usual name for buying.
+        repeats: Whether what a user took may be recommended to them again.
         value_kind: "count" or "rating".
         positive_from: The lowest rating that is a positive.
         min_count: Drop users and items with fewer events, until all that remain have as many.
@@ -58,8 +73,6 @@ def read(
     Raises:
         KinrecError: The source cannot be read, or is ambiguous without an option.
     """
-    if isinstance(source, Log):
-        return source
     columns = {
         "user": user_column,
         "item": item_column,
@@ -71,39 +84,76 @@ def read(
     }
     given = {role: column for role, column in columns.items() if column is not None}
     options = Options(
-        given, value_kind, positive_from, min_count, time_format, layout, encoding, decimal, sheet
+        given,
+        value_kind,
+        positive_from,
+        min_count,
+        time_format,
+        layout,
+        encoding,
+        decimal,
+        sheet,
+        goal,
+        (context_columns,) if isinstance(context_columns, str | int) else tuple(context_columns),
+        attribute_kinds or {},
     )
-    if isinstance(source, str | os.PathLike):
-        source = Path(os.path.expanduser(source))  # noqa: PTH111  Path's raises for "~$log.xlsx".
-        name = source.name or str(source)
+    if isinstance(source, Log):
+        log = whole = _amended(source, options)
     else:
-        name = f"{type(source).__module__.partition('.')[0]} {type(source).__name__}"
-        name = name.removeprefix("builtins ")
-    with use_threads(threads):
-        try:
-            return _read(source, name, options)
-        except KinrecError as error:
-            raise KinrecError(f"Cannot read {name}: {error}") from error.__cause__
-        except OSError as error:
-            raise KinrecError(
-                f"Cannot read {name}: {error.strerror}. Check the path, its permissions"
-                " and the space in the temporary folder."
-            ) from error
+        log, whole = _read(source, options, threads)
+    names = [*map(str, options.context), *(column.name for column in log.context)]
+    for role, table, ids in (("item", items, whole.item_ids), ("user", users, whole.user_ids)):
+        if table is None:
+            continue
+        if not isinstance(table, Attributes):
+            own = Options(
+                layout="table",
+                encoding=encoding,
+                decimal=decimal,
+                kinds=options.kinds,
+                describes=role,
+            )
+            table, own_names = load_attributes(table, own, threads, log.reading.columns.get(role))
+            names += own_names
+        log = with_attributes(log, role, table, ids)
+    check_kinds_apply(options.kinds, list(dict.fromkeys(names)))
+    return replace(log, repeats=True) if repeats else log
 
 
-def _read(source: object, name: str, options: Options) -> Log:
-    with open_workspace() as workspace:
-        if isinstance(source, Path):
-            table = file_table(source, options, workspace)
-        else:
-            table = frame_table(source, workspace)
-        log = table_log(table, options, workspace)
-    if options.min_count > 1:
-        keep = frequent_events(log, options.min_count)
-        if not keep.any():
-            raise KinrecError(f"--min-count {options.min_count} leaves no events. Lower it.")
-        workspace.leave_out("rare user or item", len(keep) - keep.sum())
-        log = log.select(keep)
-    rows = len(log) + sum(workspace.left_out.values())
-    reading = Reading(name, rows, log.reading.columns, workspace.left_out, tuple(workspace.notes))
-    return replace(log, reading=reading)
+def _amended(log: Log, options: Options) -> Log:
+    if options.context:
+        raise KinrecError("context_columns needs the log's source. Give it to the first `read`.")
+    if options.goal is None:
+        return log
+    return replace(log, goal=find_goal(options.goal, log.type_names))
+
+
+def _read(source: object, options: Options, threads: int | None) -> tuple[Log, Log]:
+    """The log, and the log as it was before rare users and items were dropped."""
+    with open_table(source, options, threads) as (table, workspace):
+        log = whole = table_log(table, options, workspace)
+        workspace.database.close()  # Its memory is free for what follows.
+        if options.min_count > 1:
+            log = _without_rare(whole, options.min_count)
+            workspace.leave_out("rare user or item", len(whole) - len(log))
+    reading = Reading(
+        source_name(source),
+        len(log) + sum(workspace.left_out.values()),
+        log.reading.columns,
+        workspace.left_out,
+        tuple(workspace.notes),
+        events_digest(whole) if whole.times is None else "",
+    )
+    return replace(log, reading=reading), whole
+
+
+def _without_rare(log: Log, min_count: int) -> Log:
+    keep = frequent_events(log, min_count)
+    if not keep.any():
+        raise KinrecError(f"--min-count {min_count} leaves no events. Lower it.")
+    if log.types is not None and log.goal and log.type_names.index(log.goal) not in log.types[keep]:
+        raise KinrecError(
+            f"--min-count {min_count} leaves no event of the type {log.goal!r}."
+            " Lower it, or give another --goal."
+        )
+    return log.select(keep)

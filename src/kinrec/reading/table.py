@@ -33,6 +33,9 @@ class Table:
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     decimal_commas: bool = False
 
+    def name(self, index: int) -> str:
+        return (self.names and self.names[index]) or f"column {index + 1}"
+
 
 @dataclass(frozen=True)
 class Workspace:

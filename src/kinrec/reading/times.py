@@ -17,6 +17,8 @@ _AMBIGUOUS = (
     "reads as two dates, and no other row tells which."
     " Give --time-format day-first, month-first or year-first."
 )
+# Numbers in this range are seconds, whatever else a column holds.
+PLAIN_SECONDS = 1e8, 1e11
 _YEAR_1, _YEAR_10000 = -62135596800, 253402300800
 _EXCEL_1970 = 25569
 _DAY = 86400
@@ -44,7 +46,7 @@ def read_times(cells: Cells, time_format: str | None, notes: list[str]) -> np.nd
             cells.refuse_any(cells.failures(numbers), _INVALID)
             readings = [_from_numbers(cells, numbers, time_format, notes)]
         else:
-            readings = _from_dates(cells, time_format)
+            readings = date_readings(cells, time_format)
     times = cells.settle(readings, _INVALID, _AMBIGUOUS)
     cells.refuse_any((times < _YEAR_1) | (times >= _YEAR_10000), _INVALID)
     return times
@@ -85,7 +87,7 @@ def _from_numbers(
     return times
 
 
-def _from_dates(cells: Cells, time_format: str | None) -> list[np.ndarray]:
+def date_readings(cells: Cells, time_format: str | None) -> list[np.ndarray]:
     text = "trim(cell::VARCHAR)"
     iso = cells.numbers(
         f"CASE WHEN regexp_full_match({text}, '{_PLAIN_ISO}')"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kinrec.data.ids import as_id
 from kinrec.errors import KinrecError
 from kinrec.reading.delimited import Dialect, dialect_table
-from kinrec.reading.header import HEAD_ROWS, names_user_and_item
+from kinrec.reading.header import HEAD_ROWS, is_known_header
 from kinrec.reading.limits import max_unpacked_bytes
 from kinrec.reading.options import Options
 from kinrec.reading.table import Table, Workspace
@@ -60,13 +60,13 @@ def _choose_sheet(sheets: list[CalamineSheet], options: Options) -> CalamineShee
     else:
         filled = [sheet for sheet in sheets if sheet.start is not None]
         if not filled:
-            raise KinrecError("it is empty. Give a sheet with a user and an item in each row.")
+            raise KinrecError(f"it is empty. Give a sheet with {options.row_content} in each row.")
         chosen = [
             sheet
             for sheet in filled
-            if any(names_user_and_item(row, options) for row in _rows(sheet, HEAD_ROWS))
+            if any(is_known_header(row, options) for row in _rows(sheet, HEAD_ROWS))
         ] or filled
     if len(chosen) != 1:
         names = ", ".join(repr(sheet.name) for sheet in sheets)
-        raise KinrecError(f"its sheets are {names}. Name the one with the log in --sheet.")
+        raise KinrecError(f"its sheets are {names}. Name the one to read in --sheet.")
     return chosen[0]
