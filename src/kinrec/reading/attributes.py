@@ -68,6 +68,8 @@ def load_attributes(
         )
         cells = _load_cells(table, key, workspace)
         ids, rows = _last_rows(cells.pop(key), workspace.notes)
+        if table.names and not table.names[0] and cells.pop(0, None):
+            workspace.notes.append("Column 1 has no name, and was dropped as row numbers.")
         title = choose_title(table, list(cells))
         attributes, titles = [], None
         # JSON gives its columns no order, so only their names can.

@@ -52,6 +52,9 @@ class Cells:
     role: str
     name: str
 
+    def __len__(self) -> int:
+        return self.database.execute("SELECT count(*) FROM cells").fetchall()[0][0]
+
     @property
     def query(self) -> str:
         return f'(SELECT rowid AS row, "{self.role}" AS cell FROM cells)'
@@ -74,23 +77,20 @@ class Cells:
 
     def parse(self, expression: str, parts: str) -> np.ndarray:
         """Like `numbers` for a costly expression of `parts`, worked out once a distinct cell."""
-        numbers = np.full(len(self.filled), np.nan)
-        return self._by_cell(f"coalesce(({expression})::DOUBLE, 'nan')", parts, numbers)
-
-    def _by_cell(self, expression: str, parts: str, numbers: np.ndarray) -> np.ndarray:
         found = self.database.execute(
-            f"""SELECT row, number FROM {self.query} JOIN (
-                SELECT cell, {expression} AS number FROM (
+            f"""SELECT row, coalesce(number, 'nan') AS number FROM {self.query} JOIN (
+                SELECT cell, ({expression})::DOUBLE AS number FROM (
                     SELECT cell, {parts} AS parts FROM (SELECT DISTINCT cell FROM {self.query})
                 )) USING (cell)"""
         ).fetchnumpy()
+        numbers = np.full(len(self.filled), np.nan)
         numbers[found["row"]] = found["number"]
         return numbers
 
     def distinct(self) -> tuple[list[str], np.ndarray]:
         """The distinct cells in order, and each row's index into them, -1 where it is empty."""
-        if not self.filled.any():
-            return [], np.full(len(self.filled), -1, np.int32)
+        if not self.database.execute(f"FROM {self.query} WHERE cell NOTNULL LIMIT 1").fetchall():
+            return [], np.full(len(self), -1, np.int32)
         # DuckDB sorts text by its UTF-8 bytes, which is code point order.
         cells = f"SELECT DISTINCT cell FROM {self.query} WHERE cell IS NOT NULL ORDER BY cell"
         self.database.execute(f"CREATE TYPE {self.role}_id AS ENUM ({cells})")
@@ -114,8 +114,16 @@ class Cells:
 
     def hashes(self) -> np.ndarray:
         """The first 64 bits of each cell's MD5, which no version changes; 0 where it is empty."""
-        number = "greatest(('0x' || left(md5(parts), 16))::UBIGINT, 1)"
-        return self._by_cell(number, "cell", np.zeros(len(self.filled), np.uint64))
+        # An order's rows mostly come together, so only the first of each run is looked up.
+        runs = self.database.execute(
+            f"""WITH runs AS MATERIALIZED (
+                SELECT row, cell FROM (SELECT *, lag(cell) OVER () AS above FROM {self.query})
+                WHERE row = 0 OR cell IS DISTINCT FROM above)
+            SELECT row, coalesce(number, 0)::UBIGINT AS number FROM runs LEFT JOIN (
+                SELECT cell, greatest(('0x' || left(md5(cell), 16))::UBIGINT, 1) AS number
+                FROM (SELECT DISTINCT cell FROM runs)) USING (cell) ORDER BY row"""
+        ).fetchnumpy()
+        return np.repeat(runs["number"], np.diff(runs["row"], append=len(self)))
 
     def failures(self, numbers: np.ndarray) -> np.ndarray:
         return self.filled & ~np.isfinite(numbers)

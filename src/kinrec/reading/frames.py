@@ -10,13 +10,14 @@ import numpy as np
 
 from kinrec.data.ids import as_id
 from kinrec.errors import KinrecError
+from kinrec.reading.options import Options
 from kinrec.reading.table import Table, Workspace
 
 
-def frame_table(source: Any, workspace: Workspace) -> Table:
+def frame_table(source: Any, options: Options, workspace: Workspace) -> Table:
     # A library that made the source is loaded already, so none is imported here.
     pandas, polars, sparse = map(sys.modules.get, ("pandas", "polars", "scipy.sparse"))
-    if sparse and sparse.issparse(source):
+    if sparse and sparse.issparse(source) and not options.describes:
         return _matrix_table(source, workspace)
     if pandas and isinstance(source, pandas.DataFrame):
         return _pandas_table(source, pandas, workspace)
@@ -25,7 +26,7 @@ def frame_table(source: Any, workspace: Workspace) -> Table:
     if not hasattr(source, "__arrow_c_stream__"):
         raise KinrecError(
             "it is not a kind of log or table. Give a path, a pandas, Polars or Arrow table,"
-            " or a SciPy sparse matrix."
+            " or for a log a SciPy sparse matrix."
         )
     workspace.database.register("frame", _ArrowStream(source))
     return typed_table("frame", workspace)

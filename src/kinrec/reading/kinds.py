@@ -146,7 +146,7 @@ class Column:
         return np.where(is_read, best, np.nan)
 
     def _refuse_any(self, is_bad: np.ndarray, complaint: str) -> None:
-        in_source = np.zeros(len(self._cells.filled), bool)
+        in_source = np.zeros(len(self._cells), bool)
         in_source[self._rows] = is_bad
         self._cells.refuse_any(in_source, complaint)
 

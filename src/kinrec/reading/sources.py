@@ -43,7 +43,7 @@ def open_table(
         if isinstance(source, str | os.PathLike):
             yield file_table(_path(source), options, workspace), workspace
         else:
-            yield frame_table(source, workspace), workspace
+            yield frame_table(source, options, workspace), workspace
 
 
 def _path(source: str | os.PathLike) -> Path:
