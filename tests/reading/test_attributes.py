@@ -38,7 +38,7 @@ def contents(columns):
 @pytest.fixture
 def saved(tmp_path):
     def save(text):
-        (tmp_path / "table").write_text(text)
+        (tmp_path / "table").write_bytes(text.encode())
         return tmp_path / "table"
 
     return save
@@ -111,6 +111,13 @@ def test_a_stray_word_among_prices_is_missing_and_noted(saved):
     table = read_attributes(saved(f"id,price\n{rows}99,ask us\n"), "item")
     assert contents(table.columns)["price"][1][-2:] == [29.5, None]
     assert any("'ask us'" in note for note in table.notes)
+
+
+def test_case_and_unicode_form_do_not_split_a_category(saved):
+    text = "id,kind,title\n1,caf\xe9,A\u2122\n2,CAFE\u0301,1.0\n3,#REF!,NULL\n4,bar,b\n"
+    table = read_attributes(saved(text), "item")
+    assert contents(table.columns)["kind"][1] == [["caf\xe9"], ["caf\xe9"], [], ["bar"]]
+    assert table.titles.tolist() == ["A\u2122", "1.0", "", "b"]
 
 
 def test_kinds_override(saved):

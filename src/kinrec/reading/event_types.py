@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,7 +70,7 @@ def find_goal(goal: object, names: Sequence[str]) -> str:
 
 
 def _type_name(text: str) -> str:
-    return text.strip().lower()
+    return unicodedata.normalize("NFKC", text).strip().lower()
 
 
 def _usual_goal(ranked: list[str], notes: list[str]) -> str | None:

@@ -20,7 +20,9 @@ from kinrec.reading.table import shown
 from kinrec.reading.times import date_readings
 from kinrec.reading.values import AMBIGUOUS_MARK, decimal_marks, parse_numbers
 
-MISSING = frozenset(["", "null", "na", "n/a", "#n/a", "nan", "nat", "<na>", r"\n", "?", "-", "[]"])
+_MISSING = re.compile(
+    r"|null|n/?a|na[nt]|<na>|\\n|\?|-|\[\]|-?inf|#(n/a|div/0!|name\?|(null|num|ref|value)!)"
+)
 
 # The share of a column's distinct cells that makes it one of numbers, dates, links or codes.
 _NEARLY_ALL = 0.9
@@ -49,6 +51,7 @@ class Column:
         self._cells, self._rows, self._notes = cells, rows, notes
         written, codes = cells.distinct()
         codes = codes[rows]
+        self._written = written, codes
         used = np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:])
         tidied = [_tidy(written[code]) for code in used.tolist()]
         self._texts = sorted(set(tidied) - {""})
@@ -59,7 +62,10 @@ class Column:
         self._filled = int(np.count_nonzero(self._codes >= 0))
 
     def texts(self) -> list[str]:
-        return np.array([*self._texts, ""], object)[self._codes].tolist()
+        """Each row's cell as it was written, on one line; empty where it is missing."""
+        written, codes = self._written
+        texts = np.array([*(" ".join(text.split()) for text in written), ""], object)
+        return texts[np.where(self._codes < 0, -1, codes)].tolist()
 
     def attribute(self, kind: str | None, decimal: str | None) -> Attribute | None:
         """The column as `kind`, or as what it looks like. None if it says nothing."""
@@ -181,8 +187,8 @@ def _label(name: str) -> str:
 
 def _tidy(text: str) -> str:
     """One spelling for what formats write differently; empty for a missing value."""
-    text = " ".join(text.split())
-    if (lower := text.lower()) in MISSING:
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    if _MISSING.fullmatch(lower := text.lower()):
         return ""
     if lower in ("true", "false"):
         return lower
@@ -204,13 +210,17 @@ def _members(parts: Iterable[object]) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).lower())
+    return _WORD.findall(text.lower())
 
 
 def _rows_of(lists: list[list[str]], codes: np.ndarray) -> tuple[Ids, Rows]:
     """The distinct members, and for each code those of its list."""
-    values = sorted({member for members in lists for member in members})
-    numbering = {value: code for code, value in enumerate(values)}
+    spellings = sorted({member for members in lists for member in members})
+    # Spellings that differ only in case are one value, under the one with most lower case.
+    standing = {spelling.lower(): spelling for spelling in spellings}
+    values = sorted(standing.values())
+    positions = {value.lower(): code for code, value in enumerate(values)}
+    numbering = {spelling: positions[spelling.lower()] for spelling in spellings}
     numbered = [sorted({numbering[member] for member in members}) for members in lists]
     offsets = offsets_of(np.fromiter(map(len, numbered), np.int64, len(numbered)))
     entries = np.array([code for members in numbered for code in members], np.uint32)
