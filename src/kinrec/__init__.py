@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kinrec.api import evaluate as evaluate
     from kinrec.api import fit as fit
-    from kinrec.comparison import Evaluation as Evaluation
+    from kinrec.comparison.results import Evaluation as Evaluation
     from kinrec.data.log import Log as Log
     from kinrec.errors import KinrecError as KinrecError
     from kinrec.graphs.copying import DegreePreserving as DegreePreserving
@@ -27,7 +27,11 @@ if TYPE_CHECKING:
     from kinrec.models.neural.baselines import PinSageLSTM as PinSageLSTM
     from kinrec.models.neural.bgcf import BGCF as BGCF
     from kinrec.models.neural.bgcf import Base as Base
+    from kinrec.models.rating.base import Bias as Bias
+    from kinrec.models.rating.filterbank import RatingFilterBank as RatingFilterBank
     from kinrec.reading import read as read
+    from kinrec.reading import read_attributes as read_attributes
+    from kinrec.reading import read_pairs as read_pairs
     from kinrec.recommender import Recommender as Recommender
     from kinrec.recommender import load as load
     from kinrec.runtime.progress import show_progress as show_progress
@@ -38,7 +42,7 @@ __version__ = "0.1.0.dev0"
 # Imported on first use, so that the command starts at once and serving skips what fitting needs.
 _NAMES = {
     "api": ["evaluate", "fit"],
-    "comparison": ["Evaluation"],
+    "comparison.results": ["Evaluation"],
     "data.log": ["Log"],
     "errors": ["KinrecError"],
     "graphs.copying": ["DegreePreserving", "NodeCopying"],
@@ -54,7 +58,9 @@ _NAMES = {
         "PinSageLSTM",
     ],
     "models.neural.bgcf": ["BGCF", "Base"],
-    "reading": ["read"],
+    "models.rating.base": ["Bias"],
+    "models.rating.filterbank": ["RatingFilterBank"],
+    "reading": ["read", "read_attributes", "read_pairs"],
     "recommender": ["Recommender", "load"],
     "runtime.progress": ["show_progress"],
     "tables.table": ["Table"],

@@ -5,11 +5,17 @@ from __future__ import annotations
 from os import PathLike
 from typing import Any
 
-from kinrec.comparison import Evaluation, Models, compare
+from kinrec.comparison.plan import Models, labelled_models
+from kinrec.comparison.ranking import compare_lists
+from kinrec.comparison.rating import compare_ratings
+from kinrec.comparison.results import Evaluation
+from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
 from kinrec.reading import read
 from kinrec.recommender import Recommender
 from kinrec.runtime.run import Run
+from kinrec.runtime.threads import use_threads
+from kinrec.scoring.ranking import check_lengths
 
 
 def fit(
@@ -51,24 +57,33 @@ def evaluate(
     log: Any,
     models: Models = "filterbank",
     *,
+    task: str | None = None,
     test: Any = None,
+    split: str | None = None,
     k: int = 20,
     rerank: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     device: str = "cpu",
 ) -> Evaluation:
-    """Fit models on a part of a log and score their lists on the rest, beside `popular`.
+    """Fit models on a part of a log and score them on the rest, beside `popular` or `bias`.
 
     Args:
         log: A `Log`, or anything that `kinrec.read` takes without options.
         models: Names or settings, or a dict of them under labels of your own.
-        test: The events to find. Without it they are the latest tenth of the log or, where it has
-            no times, a random fifth of each user's pairs.
+        task: "ranking" or "rating". By default it is ranking, unless the first model only rates.
+        test: The events to find, or the ratings to predict. Without it the log is split.
+        split: "time" tests on the latest tenth, and "random" on a share of each user's pairs: a
+            fifth for lists, a tenth for ratings. By default only lists are split by time.
         k: The length of the lists.
         rerank: Score the `k` least popular of this many best items.
     """
-    test_log = None if test is None else read(test, threads=threads)
-    return compare(
-        read(log, threads=threads), models, test_log, k, rerank, Run(seed, device), threads
-    )
+    labelled, run = labelled_models(models, task), Run(seed, device)
+    check_lengths(k, rerank)
+    if test is not None and split is not None:
+        raise KinrecError("Give either a test file or a way to split the log.")
+    with use_threads(threads):
+        events, test_events = read(log), None if test is None else read(test)
+        if next(iter(labelled.values())).task == "rating":
+            return compare_ratings(events, labelled, test_events, split, run)
+        return compare_lists(events, labelled, test_events, split, k, rerank, run)

@@ -6,7 +6,8 @@ from typing import Any
 
 Facts = list[tuple[str, str]]
 
-_FEW_USERS = 50
+_FEW = 50
+_SHOWN = "recall", "ndcg", "hit_rate", "coverage", "rmse", "mae"
 _SPLITS = {"time": "the latest tenth of the log", "random": "a random tenth of their items"}
 
 
@@ -23,7 +24,7 @@ def reading_facts(log: dict[str, Any]) -> Facts:
     ]
 
 
-def log_facts(log: dict[str, Any]) -> Facts:
+def log_facts(log: dict[str, Any], task: str = "ranking") -> Facts:
     sizes = f"{log['events']:,}, of {log['users']:,} users and {log['items']:,} items"
     facts = [*reading_facts(log), ("Events", sizes)]
     if log["first_time"]:
@@ -32,6 +33,9 @@ def log_facts(log: dict[str, Any]) -> Facts:
     if log["merged_events"]:
         rule = "the newest rating stands" if rated else "counts sum"
         facts.append(("Merged", f"{log['merged_events']:,} repeats of a pair; {rule}"))
+    if task == "rating":
+        low, high = log["scale"]
+        return [*facts, ("Ratings", f"{log['ratings']:,}, from {low:g} to {high:g}")]
     pairs = f"{log['positive_pairs']:,} positive"
     if rated:
         pairs += f", rated {log['positive_from']:g} or more"
@@ -52,11 +56,14 @@ def model_facts(summary: dict[str, Any]) -> Facts:
             *facts,
             ("Holdout", "no figures: it was not checked, or too few users could be held out"),
         ]
-    users = f"{holdout['users']:,} users, on held-out items: {_SPLITS[holdout['split']]}"
-    facts.append(("Holdout", users + "; too few to trust" * (holdout["users"] < _FEW_USERS)))
+    if "ratings" in holdout:
+        size, text = holdout["ratings"], "ratings, held out at random"
+    else:
+        size, text = holdout["users"], f"users, on held-out items: {_SPLITS[holdout['split']]}"
+    facts.append(("Holdout", f"{size:,} {text}" + "; too few to trust" * (size < _FEW)))
     width = max(map(len, holdout["models"]))
     for name, figures in holdout["models"].items():
-        shown = (m for m in figures if m.startswith(("recall", "ndcg", "hit_rate", "coverage")))
+        shown = (m for m in figures if m.startswith(_SHOWN))
         text = "  ".join(f"{metric} {figures[metric]:.4f}" for metric in shown)
         facts.append(("Holdout", f"{name:<{width}}  {text}"))
     return facts
@@ -73,11 +80,13 @@ def split_facts(split: dict[str, Any]) -> Facts:
     method = {
         "given": "the test file",
         "time": f"events from {split.get('from')} on",
-        "random": "a random fifth of each user's items",
+        "random": f"a random {split.get('share', 0):.0%} of each user's items",
     }[split["method"]]
     return [
         ("Test", f"{method}: {split['pairs']:,} pairs of {split['users']:,} users"),
         *(("Left out", f"{count:,} test pairs: {why}") for why, count in split["left_out"].items()),
+        *[("Fallback", f"{split.get('fallbacks')} test pairs have an unknown user or item")]
+        * bool(split.get("fallbacks")),
     ]
 
 

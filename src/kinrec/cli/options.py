@@ -5,11 +5,20 @@ import inspect
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from kinrec.errors import KinrecError
+
+if TYPE_CHECKING:
+    from kinrec.models import Method
+
+MODEL_NAMES = (
+    "filterbank, als, ease, itemknn, popular; with PyTorch also bgcf, base, bpr, neumf, gcmc,"
+    " pinsage, pinsage-lstm, ngcf, lightgcn. For ratings: filterbank, bias; with PyTorch also"
+    " graph-filter, gnn, gcmc"
+)
 
 
 class Format(StrEnum):
@@ -31,6 +40,10 @@ ItemId = Annotated[str, Argument(metavar="ITEM", help="An item of the log.", par
 LogPath = Annotated[Path, Argument(metavar="LOG", help="CSV, TSV, Parquet, JSON Lines or xlsx.")]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from kinrec fit.")]
 Length = Annotated[int, Option("-k", metavar="N", help="The length of each list.")]
+Task = Annotated[
+    str | None, Option(metavar="ranking|rating", help="Make lists, or predict ratings.")
+]
+Column = Annotated[str | None, Option(metavar="COLUMN", help="A name, or a position from 1.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="By default, every core allowed.")]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where a neural model trains.")]
@@ -117,3 +130,21 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
     vars(gathered)["__signature__"] = inspect.Signature(own + added)
     gathered.__annotations__ = {each.name: each.annotation for each in own + added}
     return gathered
+
+
+def chosen_models(names: list[str], assignments: list[str], task: str | None) -> "list[Method]":
+    """Build the named models. KEY=VALUE is for every one of them, MODEL.KEY=VALUE for one."""
+    from kinrec.models import as_model
+
+    settings: dict[str, dict[str, str]] = {name.lower(): {} for name in names}
+    for assignment in assignments:
+        target, equals, value = assignment.partition("=")
+        owner, _, key = target.strip().lower().rpartition(".")
+        if not equals:
+            raise KinrecError(f"--set {assignment} has no value; write --set KEY=VALUE.")
+        if owner and owner not in settings:
+            raise KinrecError(f"--set {assignment} is for a model not asked for; add --model.")
+        for name in [owner] if owner else settings:
+            settings[name][key] = value
+    task = task or as_model(names[0]).task
+    return [as_model(name, own, task) for name, own in settings.items()]

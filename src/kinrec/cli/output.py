@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kinrec.cli import describe
 from kinrec.cli.options import Format
 from kinrec.errors import KinrecError
 
 if TYPE_CHECKING:
+    from kinrec.data.log import Log
     from kinrec.tables.table import Table
 
 _IDS_NAMED = 5
@@ -56,13 +58,28 @@ def write_tables(tables: Iterable[Table], output: Path | None, asked: Format | N
 
 def _noting_unknown_ids(tables: Iterable[Table]) -> Iterator[Table]:
     for number, table in enumerate(tables):
+        fates = ("get popular items", "are ignored")
+        fates = fates if "rank" in table.columns else ("get a fallback",) * 2
         if table.unknown_users:
-            note(f"Unknown users, who get popular items: {_some(table.unknown_users)}")
+            note(f"Unknown users, who {fates[0]}: {_some(table.unknown_users)}")
         if table.unknown_items and number == 0:
-            note(f"Unknown items, which are ignored: {_some(table.unknown_items)}")
+            note(f"Unknown items, which {fates[1]}: {_some(table.unknown_items)}")
         yield table
 
 
 def _some(ids: tuple[str, ...]) -> str:
     more = f" and {len(ids) - _IDS_NAMED:,} more" if len(ids) > _IDS_NAMED else ""
     return ", ".join(map(repr, ids[:_IDS_NAMED])) + more
+
+
+def read_log(path: Path, task: str, threads: int | None, reading: dict[str, Any]) -> Log:
+    """Read a log, and say what it holds."""
+    from kinrec.data.interactions import merge
+    from kinrec.data.profile import profile
+    from kinrec.data.ratings import rated_pairs
+    from kinrec.reading import read
+
+    log = read(path, threads=threads, **reading)
+    pairs = rated_pairs(log) if task == "rating" else merge(log)
+    note(*describe.as_lines(describe.log_facts(profile(pairs), task)))
+    return log

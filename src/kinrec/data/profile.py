@@ -14,6 +14,8 @@ def profile(interactions: Interactions) -> dict[str, Any]:
     """Plain values that JSON can hold."""
     log, num_pairs = interactions.log, len(interactions.positive)
     times = None if log.times is None or np.isnan(log.times).all() else log.times
+    rated = None if log.ratings is None else log.ratings[~np.isnan(log.ratings)]
+    rated = rated if rated is None or len(rated) else None
     return asdict(log.reading) | {
         "events": len(log),
         "users": interactions.num_users,
@@ -22,6 +24,7 @@ def profile(interactions: Interactions) -> dict[str, Any]:
         "merged_events": len(log) - num_pairs,
         "positive_pairs": interactions.num_positives,
         "ratings": None if log.ratings is None else _num_rated_pairs(interactions),
+        "scale": None if rated is None else [float(rated.min()), float(rated.max())],
         "value_kind": log.value_kind,
         "positive_from": interactions.positive_from,
         "first_time": None if times is None else format_time(np.nanmin(times)),

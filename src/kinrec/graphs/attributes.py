@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinrec.graphs.factors import whitening
 from kinrec.graphs.items import joined_graph
 from kinrec.graphs.sparse import as_rows, cut_rows
 from kinrec.kernels.graph import ItemGraph, most_alike
@@ -51,7 +52,9 @@ def leading_directions(matrix: csr_array, count: int, seed: int) -> np.ndarray:
     size = min(count + _SPARE_DIRECTIONS, *matrix.shape)
     directions = np.random.default_rng(seed).standard_normal((matrix.shape[1], size), np.float32)
     for _ in range(_POWER_STEPS):
-        directions = np.linalg.qr(matrix.T @ (matrix @ directions))[0]
+        directions = (matrix.T @ (matrix @ directions)).astype(float)
+        gram = directions.T @ directions
+        directions = (directions @ whitening(gram, 1e-12 * np.trace(gram) + 1e-30)).astype("f4")
     projected = matrix @ directions
     axes = np.linalg.eigh(projected.T @ projected)[1]
     return np.ascontiguousarray(directions @ axes[:, ::-1][:, :count], np.float32)

@@ -34,7 +34,8 @@ def filter_by_graph(
         for pair in range(asked.offsets[row], asked.offsets[row + 1]):
             first = graph.offsets[asked.items[pair]]
             for edge in range(first, graph.offsets[asked.items[pair] + 1]):
-                if slot := slots[graph.neighbours[edge]]:
+                slot = slots[graph.neighbours[edge]]
+                if slot > 0:
                     broad = graph.weights[edge] / graph.weights[first]
                     narrow = graph.weights[edge] * np.float32(4 / (1 + edge - first))
                     for tap, weight in enumerate((broad, narrow)):
@@ -59,7 +60,10 @@ def filter_by_time(
             low, high = start, stop
             while low < high:
                 middle = (low + high) // 2
-                low, high = (middle + 1, high) if times[middle] < time else (low, middle)
+                if times[middle] < time:
+                    low = middle + 1
+                else:
+                    high = middle
             first, last = max(low - _NEAREST_IN_TIME, start), min(low + _NEAREST_IN_TIME, stop)
             near, ones, others = times[first:last], signals[0, first:last], signals[1, first:last]
             for tap, seconds in enumerate(SECONDS):

@@ -15,7 +15,6 @@ from kinrec.scoring.filterbank import Readout
 _NUM_NETWORKS = 2
 _HIDDEN_UNITS = 23
 _BATCH_USERS = 64
-_LEARNING_RATE = 0.01
 _STEPS_PER_ROUND = 100
 
 
@@ -54,7 +53,11 @@ def linear_readout(weights: np.ndarray) -> Readout:
 
 
 def train_readout(
-    examples: Examples, fixed_weights: np.ndarray, seed: int, slopes: Slopes = softmax_slopes
+    examples: Examples,
+    fixed_weights: np.ndarray,
+    seed: int,
+    slopes: Slopes = softmax_slopes,
+    rate: float = 0.01,
 ) -> Readout:
     """Learn a correction to `fixed_weights`; the fewer the examples, the smaller it is held.
 
@@ -79,7 +82,7 @@ def train_readout(
     ]
     with stage("Training the readout", num_rounds) as advance:
         for _ in range(num_rounds):
-            run_blocks(_Network.run_round, networks)
+            run_blocks(lambda network: network.run_round(rate), networks)
             advance(1)
 
     hidden = np.vstack([network.hidden for network in networks]) * scales
@@ -115,7 +118,7 @@ class _Network:
         epochs = num_steps * _BATCH_USERS // num_users + 1
         self.order = np.concatenate([rng.permutation(num_users) for _ in range(epochs)])
 
-    def run_round(self) -> None:
+    def run_round(self, top_rate: float) -> None:
         for _ in range(_STEPS_PER_ROUND):
             users = self.order[self.steps_done * _BATCH_USERS :][:_BATCH_USERS]
             self.steps_done += 1
@@ -124,7 +127,7 @@ class _Network:
             self.energy += 0.01 * (gradient * gradient - self.energy)
             direction = self.velocity / (1 - 0.9**self.steps_done)
             direction /= np.sqrt(self.energy / (1 - 0.99**self.steps_done)) + 1e-8
-            rate = _LEARNING_RATE * min(1, 2 * (1 - self.steps_done / self.num_steps) + 0.01)
+            rate = top_rate * min(1, 2 * (1 - self.steps_done / self.num_steps) + 0.01)
             self.parameters -= rate * (direction + self.decay * self.parameters)
 
     def gradient(self, batch: Examples) -> np.ndarray:

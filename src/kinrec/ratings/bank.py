@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,7 +109,7 @@ class BankRater(Rater):
         by_user += [rated.row_sums(share) / (counts + 3) for share in shares]
         user_features = np.repeat(by_user, asked.counts, axis=1)
         lead = predictions - user_features[1]
-        features = [
+        features: list[Any] = [
             [predictions, lead, item_biases, np.sqrt(np.maximum(squares - predictions**2, 0))],
             [lead * user_features[2], lead * user_features[3], np.ones(len(lead))],
             user_features,

@@ -33,17 +33,18 @@ _ATTRIBUTE_WIDTH = 64
 _NEIGHBOURS = 64
 _BURN_IN = 24
 _CHAINS = 2
-_THINNING = 5
-_TRIAL_THINNING = 3
+_THINNING = 4
+_TRIAL_THINNING = 2
 # Draws are stored, so a long catalogue gets fewer of them.
 _STORED_NUMBERS = 40_000_000
-_MAX_TRIALS = 6
+_MAX_TRIALS = 4
 _ENOUGH_EXAMPLES = 50_000
 _MAX_EXAMPLES = 150_000
 _MIN_EXAMPLES = 1000
 # Predictions are also asked for without a time, so the readout learns to do without.
 _UNTIMED_SHARE = 0.25
 _EXAMPLE_COLUMNS = 8
+_LEARNING_RATE = 0.004
 # Below this many ratings one chain cannot keep several threads busy.
 _SMALL_LOG = 400_000
 _BLOCK_USERS = 64
@@ -77,9 +78,9 @@ class _Fit:
         self.ratings, self.seed = ratings, seed
         sides = np.count_nonzero(ratings.rated.counts) + np.count_nonzero(ratings.item_counts)
         # With the bias and the ratings, these widths fill whole tiles of the kernel.
-        self.width = model.width or 4 * int(np.clip(round(len(ratings) / sides / 11), 2, 12)) - 2
+        self.width = model.width or 4 * int(np.clip(round(len(ratings) / sides / 10), 2, 12)) - 2
         numbers = ratings.num_items * (self.width + 2)
-        self.samples = model.samples or int(np.clip(_STORED_NUMBERS // numbers, 16, 80))
+        self.samples = model.samples or int(np.clip(_STORED_NUMBERS // numbers, 16, 64))
         require_memory(
             8 * self.samples * numbers
             + 24 * _PROFILE_WIDTH * (ratings.num_users + ratings.num_items),
@@ -118,7 +119,7 @@ class _Fit:
                 advance(1)
         rater = self._rater(ratings, self.samples, _THINNING, _CHAINS)
 
-        chosen = {"width": self.width, "samples": self.samples}
+        chosen: dict[str, float] = {"width": self.width, "samples": self.samples}
         truths = [ratings.rated.values[held] for held in helds]
         if sum(map(len, truths)) < _MIN_EXAMPLES:
             note = "The holdouts are too small to train the readout, so the factors predict alone."
@@ -155,7 +156,7 @@ class _Fit:
             groups = examples[len(examples) % _EXAMPLE_COLUMNS :].reshape(-1, _EXAMPLE_COLUMNS)
             inputs = np.ascontiguousarray(mixed[:, groups].transpose(1, 0, 2))
             batch = Examples(inputs, np.zeros(groups.shape, np.float32), truths[groups])
-            return train_readout(batch, fixed, self.seed, squared_slopes)
+            return train_readout(batch, fixed, self.seed, squared_slopes, _LEARNING_RATE)
 
         order, crossed = rng.permutation(len(truths)), np.empty_like(truths)
         halves = np.array_split(order, 2)
@@ -190,7 +191,7 @@ class _Fit:
             profiles,
             (graph, *self.attribute_graphs),
             _item_features(ratings.rated, ratings.item_counts, draws),
-            self.attributes[1].any(axis=1),
+            np.count_nonzero(self.attributes[1], axis=1) > 0,
             tuple(ends),
             self.uses_times,
         )

@@ -1,0 +1,135 @@
+"""The commands that ask a model file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import kinrec
+from kinrec.cli.options import (
+    Exclude,
+    ItemId,
+    Length,
+    ModelPath,
+    Only,
+    OutputFormat,
+    OutputPath,
+    Rerank,
+    Threads,
+    id_option,
+)
+from kinrec.cli.output import note, write_tables
+from kinrec.errors import KinrecError
+
+if TYPE_CHECKING:
+    pass
+
+from kinrec.cli.options import Column
+
+
+def recommend(
+    model: ModelPath,
+    user: Annotated[list[str] | None, id_option("ID", "A user of the log.")] = None,
+    history: Annotated[
+        list[str] | None, id_option("ITEM", "An item that a new user took, or ITEM=RATING.")
+    ] = None,
+    everyone: Annotated[bool, Option("--all", help="Every user of the log.")] = False,
+    k: Length = 10,
+    exclude: Exclude = None,
+    only: Only = None,
+    rerank: Rerank = None,
+    output: OutputPath = None,
+    output_format: OutputFormat = None,
+    threads: Threads = None,
+) -> None:
+    """List the best unseen items for users or a history."""
+    if [bool(user), bool(history), everyone].count(True) != 1:
+        raise KinrecError("Say who the lists are for with one of --user, --history and --all.")
+    recommender = _load(model, output)
+    rules: dict[str, Any] = {
+        "exclude": exclude or None,
+        "only": only or None,
+        "rerank": rerank,
+        "threads": threads,
+    }
+    if everyone:
+        write_tables(recommender.recommend_all(k, **rules), output, output_format)
+    else:
+        taken = _as_history(recommender, history) if history else None
+        table = recommender.recommend(user or None, k, history=taken, **rules)
+        write_tables([table], output, output_format)
+
+
+def similar(
+    model: ModelPath,
+    item: ItemId,
+    k: Length = 10,
+    exclude: Exclude = None,
+    only: Only = None,
+    output: OutputPath = None,
+    output_format: OutputFormat = None,
+) -> None:
+    """List the items most like one item."""
+    table = _load(model, output).similar(item, k, exclude=exclude or None, only=only or None)
+    write_tables([table], output, output_format)
+
+
+def predict(
+    model: ModelPath,
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A user and an item in each row.")],
+    history: Annotated[
+        Path | None, Option(metavar="FILE", help="Ratings that the model has not seen.")
+    ] = None,
+    user_column: Column = None,
+    item_column: Column = None,
+    time_column: Column = None,
+    time_format: Annotated[str | None, Option(metavar="FORMAT", help="As for a log.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="As for a log.")] = None,
+    sheet: Annotated[str | None, Option("--sheet", metavar="SHEET", help="As for a log.")] = None,
+    output: OutputPath = None,
+    output_format: OutputFormat = None,
+    threads: Threads = None,
+) -> None:
+    """Predict the rating of each pair, with an 80% interval."""
+    recommender = _load(model, output)
+    inputs = [path for path in (pairs, history) if path is not None and path.exists()]
+    if output is not None and output.exists() and any(map(output.samefile, inputs)):
+        raise KinrecError(f"{output} is an input too. Choose another name after -o.")
+    parsing: dict[str, Any] = {"time_format": time_format, "encoding": encoding, "threads": threads}
+    columns: dict[str, Any] = {
+        "user_column": user_column,
+        "item_column": item_column,
+        "time_column": time_column,
+    }
+    asked = kinrec.read_pairs(pairs, sheet=sheet, **columns, **parsing)
+    note(*asked.notes)
+    ratings = None if history is None else kinrec.read(history, value_kind="rating", **parsing)
+    table = recommender.predict(asked, history=ratings, threads=threads)
+    write_tables([table], output, output_format)
+
+
+def _as_history(recommender: "kinrec.Recommender", texts: list[str]) -> Any:
+    """For a rating model, ITEM=RATING is a rating, and an item alone has the top one."""
+    if recommender.summary["task"] != "rating":
+        return texts
+    ratings = {}
+    for text, index in zip(texts, recommender.item_ids.find(texts), strict=True):
+        item, equals, rating = text.rpartition("=")
+        if index >= 0 or not equals:
+            item, rating = text, recommender.summary["log"]["scale"][1]
+        try:
+            ratings[item] = float(rating)
+        except ValueError:
+            raise KinrecError(f"--history {text} has no number after =.") from None
+    return ratings
+
+
+def _load(model: Path, output: Path | None) -> "kinrec.Recommender":
+    recommender = kinrec.load(model)
+    if (
+        output is not None
+        and output.exists()
+        and output.name == recommender.summary["log"]["source"]
+    ):
+        raise KinrecError(f"{output} is named as the model's log. Choose another name after -o.")
+    return recommender

@@ -1,0 +1,65 @@
+"""The command `fit`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from kinrec.cli import describe
+from kinrec.cli.options import (
+    Device,
+    LogPath,
+    Seed,
+    Settings,
+    Threads,
+    reads_a_log,
+)
+from kinrec.cli.output import note
+from kinrec.errors import KinrecError
+
+if TYPE_CHECKING:
+    pass
+
+from kinrec.cli.options import MODEL_NAMES, Task, chosen_models
+from kinrec.cli.output import read_log
+
+
+@reads_a_log
+def fit(
+    log: LogPath,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    model: Annotated[str, Option(metavar="NAME", help=f"{MODEL_NAMES}.")] = "filterbank",
+    task: Task = None,
+    settings: Settings = None,
+    device: Device = "cpu",
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Where a neural model saves and resumes.")
+    ] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Learn a model from a log, check it, and save it."""
+    from kinrec.modelfile import is_model_file
+    from kinrec.runtime.files import check_writable
+    from kinrec.runtime.run import Run
+
+    started = time.monotonic()
+    (chosen,) = chosen_models([model], settings or [], task)
+    Run(seed, device)  # Refuses an impossible one before the log is read.
+    check_writable(output)
+    if output.exists() and output.stat().st_size and not is_model_file(output):
+        raise KinrecError(f"{output} exists and is not a model. Choose another name after -o.")
+    if is_model_file(log):
+        raise KinrecError(f"{log} is a model. Give the log to learn from.")
+    events = read_log(log, chosen.task, threads, reading)
+    recommender = chosen.fit(
+        events, seed=seed, threads=threads, device=device, checkpoint=checkpoint
+    )
+    recommender.save(output)
+    saved = (
+        f"{output}, {output.stat().st_size / 1e6:,.1f} MB, in {time.monotonic() - started:.1f} s"
+    )
+    note(*describe.as_lines([*describe.model_facts(recommender.summary), ("Saved", saved)]))

@@ -1,0 +1,1 @@
+"""Evaluating several models on one split."""
