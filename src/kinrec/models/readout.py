@@ -87,9 +87,11 @@ def train_readout(
 
     hidden = np.vstack([network.hidden for network in networks]) * scales
     biases = np.concatenate([network.biases[:, 0] for network in networks]) - hidden @ means
-    hidden[:, np.flatnonzero((means == 1) & (spreads == 0))[0]] += biases
+    constant = np.flatnonzero((means == 1) & (spreads == 0))[0]
+    hidden[:, constant] += biases
     output = np.concatenate([network.output for network in networks]) / _NUM_NETWORKS
     linear = np.mean([network.linear for network in networks], axis=0) * scales
+    linear[constant] -= linear @ means
     direct = linear_readout(fixed_weights + linear)
     return Readout(
         np.vstack([hidden, direct.hidden], dtype="f4"), np.concatenate([output, direct.output])
