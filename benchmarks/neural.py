@@ -13,7 +13,7 @@ from benchmarks import datasets, peers
 from benchmarks.plain_bgcf import PlainTrainer
 from benchmarks.report import header, race, row, timed
 from kinrec.data.interactions import Interactions
-from kinrec.data.split import Split, hold_out, random_events
+from kinrec.data.split import NO_TARGETS, Split, hold_out, random_events
 from kinrec.evaluation.holdout import Holdout
 from kinrec.evaluation.metrics import list_metrics, measure
 from kinrec.graphs.bipartite import Bipartite
@@ -101,7 +101,7 @@ def _race_bpr(split: Split) -> None:
 
 
 def _as_holdout(split: Split) -> Holdout:
-    return Holdout(split.train, split.targets, split.targets.sample(0, seed=0), by_time=False)
+    return Holdout(split, split.train.histories, split.targets, NO_TARGETS, by_time=False)
 
 
 def _implicit_bpr(split: Split, rate: float, regularisation: float) -> tuple[float, float]:

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from kinrec.reading import read as read
     from kinrec.reading import read_attributes as read_attributes
     from kinrec.reading import read_pairs as read_pairs
-    from kinrec.recommender import Recommender as Recommender
-    from kinrec.recommender import load as load
+    from kinrec.recommending.recommender import Recommender as Recommender
+    from kinrec.recommending.recommender import load as load
     from kinrec.runtime.progress import show_progress as show_progress
     from kinrec.tables.table import Table as Table
 
@@ -61,7 +61,7 @@ _NAMES = {
     "models.rating.base": ["Bias"],
     "models.rating.filterbank": ["RatingFilterBank"],
     "reading": ["read", "read_attributes", "read_pairs"],
-    "recommender": ["Recommender", "load"],
+    "recommending.recommender": ["Recommender", "load"],
     "runtime.progress": ["show_progress"],
     "tables.table": ["Table"],
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from os import PathLike
 from typing import Any
 
@@ -12,7 +13,7 @@ from kinrec.comparison.results import Evaluation
 from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
 from kinrec.reading import read
-from kinrec.recommender import Recommender
+from kinrec.recommending.recommender import Recommender
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import use_threads
 from kinrec.scoring.ranking import check_lengths
@@ -26,6 +27,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     check: bool = True,
+    horizon: str | timedelta | None = None,
     device: str = "cpu",
     checkpoint: str | PathLike[str] | None = None,
 ) -> Recommender:
@@ -37,8 +39,9 @@ def fit(
         task: "ranking" or "rating". By default it is ranking, unless the model only rates.
         seed: The same log, model and seed give the same lists, on any number of threads.
         threads: By default, all the cores that the process may use.
-        check: Put holdout figures into the result's `summary["holdout"]`. For the classical
-            models this costs a second fit; the others have a holdout anyway.
+        check: Learn probabilities, and put holdout figures into the result's `summary`. For the
+            classical models this costs a second fit; the others have a holdout anyway.
+        horizon: The period that probabilities refer to, such as "30d". By default the holdout's.
         device: Where a neural model trains: "cpu" or "cuda".
         checkpoint: A folder in which a neural model saves its state, and from which it resumes.
     """
@@ -48,6 +51,7 @@ def fit(
         seed=seed,
         threads=threads,
         check=check,
+        horizon=horizon,
         device=device,
         checkpoint=checkpoint,
     )

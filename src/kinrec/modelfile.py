@@ -13,24 +13,30 @@ from typing import Any
 
 import numpy as np
 
-from kinrec.data.attributes import Attribute
+from kinrec.data.attributes import Attribute, Attributes
 from kinrec.data.ids import Ids, Texts
+from kinrec.data.log import Log
 from kinrec.data.ratings import Scale
 from kinrec.errors import KinrecError
 from kinrec.kernels.als import Factors, Weighting
 from kinrec.kernels.candidates import Prior
+from kinrec.kernels.chances import Curves
 from kinrec.kernels.channels import Bank, Donors
 from kinrec.kernels.graph import ItemGraph
 from kinrec.kernels.posterior import Draws
 from kinrec.kernels.rated import Rated
 from kinrec.kernels.rows import Histories, Rows
+from kinrec.kernels.tokens import Tokens
 from kinrec.ratings.bank import BankRater, Profiles
 from kinrec.ratings.intervals import Intervals
 from kinrec.ratings.predictor import Predictor
 from kinrec.ratings.rater import BiasRater
 from kinrec.runtime.files import replace_atomically
+from kinrec.scoring.calibration import Calibration
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
+from kinrec.scoring.new_items import NewItems
 from kinrec.scoring.ranking import Popularity, Ranker
+from kinrec.scoring.segments import Segments
 from kinrec.scoring.simple import DenseScorer, FactorScorer, NeighbourScorer, NoScorer
 from kinrec.scoring.vectors import Tower, TowerScorer, VectorScorer
 
@@ -65,6 +71,13 @@ _TYPES: dict[str, type] = {
     "tower_scorer": TowerScorer,
     "no_scorer": NoScorer,
     "attribute": Attribute,
+    "attributes": Attributes,
+    "log": Log,
+    "tokens": Tokens,
+    "segments": Segments,
+    "new_items": NewItems,
+    "curves": Curves,
+    "calibration": Calibration,
     "rated": Rated,
     "scale": Scale,
     "intervals": Intervals,
@@ -93,7 +106,7 @@ def write(path: Path, summary: dict[str, Any], parts: dict[str, Any]) -> None:
     with replace_atomically(path) as file:
         file.seek(_PREAMBLE.size)
         checksum = 0
-        chunks = [memoryview(header), *(array.reshape(-1).view(np.uint8).data for array in arrays)]
+        chunks = [memoryview(header), *(np.ravel(array).view(np.uint8).data for array in arrays)]
         for chunk in chunks:
             padding = bytes(-(file.tell() + len(chunk)) % _ALIGNMENT)
             checksum = zlib.crc32(padding, zlib.crc32(chunk, checksum))
@@ -150,13 +163,17 @@ def _map_arrays(content: memoryview, start: int, layouts: list[Any]) -> Iterator
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
-        arrays.append(np.ascontiguousarray(value))
-        return {"array": len(arrays) - 1}
+        if not any(value is earlier for earlier in arrays):  # Parts may share an array.
+            arrays.append(value)
+        return {"array": next(at for at, array in enumerate(arrays) if array is value)}
     if value is None or isinstance(value, int | float | str):
         return value
     if type(value) is tuple:
         return [_encode(member, arrays) for member in value]
-    names = [each.name for each in fields(value)] if is_dataclass(value) else value._fields
+    if is_dataclass(value):
+        names = [each.name for each in fields(value) if each.metadata.get("stored", True)]
+    else:
+        names = value._fields
     members = {name: _encode(getattr(value, name), arrays) for name in names}
     return {"type": _NAMES[type(value)], "fields": members}
 

@@ -60,7 +60,7 @@ def formulas(scorer):
     }
 
 
-@pytest.mark.parametrize("channel", range(channels.NUM_CHANNELS))
+@pytest.mark.parametrize("channel", range(channels.RECENT_FACTORS + 1))
 def test_a_channel_is_its_formula(scorer, formulas, channel):
     columns, features = scorer.describe(merge(LOG).histories)
     position = scorer.bank.channels.tolist().index(channel)

@@ -7,16 +7,14 @@ from typer import Argument, Option
 
 import kinrec
 from kinrec.cli.options import (
-    Exclude,
     ItemId,
     Length,
     ModelPath,
-    Only,
     OutputFormat,
     OutputPath,
-    Rerank,
     Threads,
     id_option,
+    takes_rules,
 )
 from kinrec.cli.output import note, write_tables
 from kinrec.errors import KinrecError
@@ -27,50 +25,61 @@ if TYPE_CHECKING:
 from kinrec.cli.options import Column
 
 
+@takes_rules
 def recommend(
     model: ModelPath,
     user: Annotated[list[str] | None, id_option("ID", "A user of the log.")] = None,
     history: Annotated[
-        list[str] | None, id_option("ITEM", "An item that a new user took, or ITEM=RATING.")
+        list[str] | None, id_option("ITEM", "An item taken just now, or ITEM=RATING.")
     ] = None,
     everyone: Annotated[bool, Option("--all", help="Every user of the log.")] = False,
-    k: Length = 10,
-    exclude: Exclude = None,
-    only: Only = None,
-    rerank: Rerank = None,
+    k: Annotated[
+        int | None, Option("-k", metavar="N", help="The length of each list; by default 10.")
+    ] = None,
+    basket: Annotated[bool, Option(help="With orders, take --history alone as a basket.")] = True,
+    candidate: Annotated[list[str] | None, id_option("ITEM", "An item to put in order.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Name the items that count most.")] = False,
+    spread: Annotated[bool, Option("--spread", help="Add each score's uncertainty.")] = False,
+    explore: Annotated[bool, Option("--explore", help="Rank under one drawn graph.")] = False,
+    seed: Annotated[int | None, Option(metavar="N", help="The graph that --explore takes.")] = None,
     output: OutputPath = None,
     output_format: OutputFormat = None,
     threads: Threads = None,
+    *,
+    rules: dict[str, Any],
 ) -> None:
-    """List the best unseen items for users or a history."""
-    if [bool(user), bool(history), everyone].count(True) != 1:
-        raise KinrecError("Say who the lists are for with one of --user, --history and --all.")
+    """List the best items for users or a history."""
+    if everyone == bool(user or history) or (everyone and candidate):
+        raise KinrecError(
+            "Say who the lists are for with --user, --history or both, or with --all."
+        )
     recommender = _load(model, output)
-    rules: dict[str, Any] = {
-        "exclude": exclude or None,
-        "only": only or None,
-        "rerank": rerank,
-        "threads": threads,
-    }
+    drawn = seed if explore and seed is not None else explore
+    options: dict[str, Any] = {"explain": explain, "spread": spread, "explore": drawn, **rules}
+    options["threads"] = threads
     if everyone:
-        write_tables(recommender.recommend_all(k, **rules), output, output_format)
+        write_tables(
+            recommender.recommend_all(10 if k is None else k, **options), output, output_format
+        )
     else:
         taken = _as_history(recommender, history) if history else None
-        table = recommender.recommend(user or None, k, history=taken, **rules)
-        write_tables([table], output, output_format)
+        options |= {"history": taken, "basket": basket, "candidates": candidate or None}
+        write_tables([recommender.recommend(user or None, k, **options)], output, output_format)
 
 
+@takes_rules
 def similar(
     model: ModelPath,
     item: ItemId,
     k: Length = 10,
-    exclude: Exclude = None,
-    only: Only = None,
+    together: Annotated[bool, Option("--together", help="Those bought together with it.")] = False,
     output: OutputPath = None,
     output_format: OutputFormat = None,
+    *,
+    rules: dict[str, Any],
 ) -> None:
     """List the items most like one item."""
-    table = _load(model, output).similar(item, k, exclude=exclude or None, only=only or None)
+    table = _load(model, output).similar(item, k, together=together, **rules)
     write_tables([table], output, output_format)
 
 

@@ -27,6 +27,11 @@ def reading_facts(log: dict[str, Any]) -> Facts:
 def log_facts(log: dict[str, Any], task: str = "ranking") -> Facts:
     sizes = f"{log['events']:,}, of {log['users']:,} users and {log['items']:,} items"
     facts = [*reading_facts(log), ("Events", sizes)]
+    if log["anonymous_orders"]:
+        facts.append(("Baskets", f"{log['anonymous_orders']:,} orders without a customer"))
+    if log["new_users"] or log["new_items"]:
+        new = f"{log['new_users']:,} users and {log['new_items']:,} items have only attributes"
+        facts.append(("New", new))
     if log["first_time"]:
         facts.append(("Times", f"{log['first_time']} to {log['last_time']}"))
     rated = log["positive_from"] is not None
@@ -42,7 +47,13 @@ def log_facts(log: dict[str, Any], task: str = "ranking") -> Facts:
     if others := log["pairs"] - log["positive_pairs"]:
         why = "rated lower" if rated else "with a net count of 0 or less"
         pairs += f"; {others:,} {why}, which count only as seen"
-    return [*facts, ("Pairs", pairs)]
+    fate = "they may be recommended" if log["repeats"] else "--repeats recommends them too"
+    repeats = f"{log['repeat_share']:.0%} of what users take they have taken before"
+    return [
+        *facts,
+        ("Pairs", pairs),
+        ("Repeats", repeats + f"; {fate}" * bool(log["repeat_share"])),
+    ]
 
 
 def model_facts(summary: dict[str, Any]) -> Facts:
@@ -51,6 +62,13 @@ def model_facts(summary: dict[str, Any]) -> Facts:
         ("Model", f"{summary['model']}: {', '.join(settings)}; seed {summary['seed']}"),
         *(("Note", note) for note in summary["notes"]),
     ]
+    if (probability := summary["probability"]) is not None:
+        from kinrec.data.periods import format_period
+
+        seconds = probability["horizon_seconds"]
+        period = f"within {format_period(seconds)}" if seconds else "while the log grows by a tenth"
+        facts.append(("Chances", f"probability is that of being taken {period}"))
+    facts += [("Rule", f"{name}: {_setting(value)}") for name, value in summary["rules"].items()]
     if (holdout := summary["holdout"]) is None:
         return [
             *facts,
@@ -71,6 +89,10 @@ def model_facts(summary: dict[str, Any]) -> Facts:
 
 def _setting(value: Any) -> str:
     """As `--set` takes it."""
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={own}" for name, own in value.items())
+    if isinstance(value, str):
+        return value
     if isinstance(value, list):
         return ",".join(map(str, value))
     return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
@@ -88,6 +110,18 @@ def split_facts(split: dict[str, Any]) -> Facts:
         *[("Fallback", f"{split.get('fallbacks')} test pairs have an unknown user or item")]
         * bool(split.get("fallbacks")),
     ]
+
+
+def calibration_facts(calibration: dict[str, dict[str, Any] | None]) -> Facts:
+    facts = []
+    for model, found in calibration.items():
+        if found is not None:
+            top = [found["tenths"][name][-1] for name in ("predicted", "actual")]
+            text = (
+                f"{model} predicted {found['predicted']:,.0f} hits and made {found['actual']:,.0f}"
+            )
+            facts.append(("Chances", f"{text}; in the top tenth, {top[0]:,.0f} and {top[1]:,.0f}"))
+    return facts
 
 
 def wilcoxon_facts(test: dict[str, Any] | None) -> Facts:

@@ -14,6 +14,7 @@ from kinrec.cli.options import (
     Settings,
     Threads,
     reads_a_log,
+    takes_rules,
 )
 from kinrec.cli.output import note
 from kinrec.errors import KinrecError
@@ -26,12 +27,16 @@ from kinrec.cli.output import read_log
 
 
 @reads_a_log
+@takes_rules
 def fit(
     log: LogPath,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     model: Annotated[str, Option(metavar="NAME", help=f"{MODEL_NAMES}.")] = "filterbank",
     task: Task = None,
     settings: Settings = None,
+    horizon: Annotated[
+        str | None, Option(metavar="PERIOD", help="What probabilities refer to, such as 30d.")
+    ] = None,
     device: Device = "cpu",
     checkpoint: Annotated[
         Path | None, Option(metavar="FOLDER", help="Where a neural model saves and resumes.")
@@ -40,11 +45,14 @@ def fit(
     threads: Threads = None,
     *,
     reading: dict[str, Any],
+    rules: dict[str, Any],
 ) -> None:
-    """Learn a model from a log, check it, and save it."""
+    """Learn a model from a log, check it, and save it with any standing rules."""
     from kinrec.modelfile import is_model_file
+    from kinrec.recommending.rules import Catalogue, as_json
     from kinrec.runtime.files import check_writable
     from kinrec.runtime.run import Run
+    from kinrec.scoring.ranking import NO_RULES
 
     started = time.monotonic()
     (chosen,) = chosen_models([model], settings or [], task)
@@ -55,9 +63,12 @@ def fit(
     if is_model_file(log):
         raise KinrecError(f"{log} is a model. Give the log to learn from.")
     events = read_log(log, chosen.task, threads, reading)
+    # Rules that cannot hold are refused before the fit.
+    unknown = Catalogue(events.widened()).rules(as_json(rules), NO_RULES)[1] if rules else ()
+    note(*(f"The rules name an item that the log lacks: {item!r}" for item in unknown))
     recommender = chosen.fit(
-        events, seed=seed, threads=threads, device=device, checkpoint=checkpoint
-    )
+        events, seed=seed, threads=threads, horizon=horizon, device=device, checkpoint=checkpoint
+    ).with_rules(**rules)
     recommender.save(output)
     saved = (
         f"{output}, {output.stat().st_size / 1e6:,.1f} MB, in {time.monotonic() - started:.1f} s"

@@ -38,6 +38,7 @@ _TRAINING_ONLY = {
     "attribute_kinds",
     "context_columns",
     "goal",
+    "repeats",
 }
 
 
@@ -58,6 +59,12 @@ def evaluate(
     by_degree: Annotated[
         bool, Option("--by-degree", help="Show the first model's gains by users' degree.")
     ] = False,
+    by_group: Annotated[
+        bool, Option("--by-group", help="Show warm and cold users, cold items and LogLoss.")
+    ] = False,
+    calibration: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the probabilities' calibration: .png, .svg.")
+    ] = None,
     device: Device = "cpu",
     output_format: OutputFormat = None,
     seed: Seed = 0,
@@ -67,6 +74,10 @@ def evaluate(
 ) -> None:
     """Compare models on held-out events, beside a baseline."""
     models = chosen_models(model or ["filterbank"], settings or [], task)
+    if calibration is not None:
+        from kinrec.tables.plots import check_plot
+
+        check_plot(calibration)
     events, test_events = read_log(log, models[0].task, threads, reading), None
     if test is not None:
         parsing = {key: reading[key] for key in reading.keys() - _TRAINING_ONLY}
@@ -88,7 +99,12 @@ def evaluate(
             describe.split_facts(result.split) + describe.wilcoxon_facts(result.lead())
         )
     )
-    if by_degree:
+    note(*describe.as_lines(describe.calibration_facts(result.calibration)))
+    if calibration is not None:
+        result.plot_calibration(calibration)
+    if by_group:
+        write_tables([result.by_group()], None, output_format)
+    elif by_degree:
         write_tables([result.gains_by_degree(models[0].name)], None, output_format)
     elif output_format is Format.json:
         print_json(result.to_dict())

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,8 +50,6 @@ Device = Annotated[str, Option(metavar="cpu|cuda", help="Where a neural model tr
 Rerank = Annotated[
     int | None, Option(metavar="N", help="Keep the k least popular of the N best items.")
 ]
-Exclude = Annotated[list[str] | None, id_option("ITEM", "An item to leave out.")]
-Only = Annotated[list[str] | None, id_option("ITEM", "An item to choose among.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One of the model's settings.")
 ]
@@ -99,33 +97,30 @@ def _kinds_by_column(assignments: list[str]) -> dict[str, str]:
 
 def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the reader's flags, and hand it those that were used as `reading`."""
+    flags = {}
+    for name, (kind, metavar, text) in _READING.items():
+        flag = _SINGULAR_FLAGS.get(name, "--" + name.replace("_", "-"))
+        flags[name] = Annotated[kind | None, Option(flag, metavar=metavar, help=text)]
+    return _gathering(command, "reading", flags, {"attribute_kinds": _kinds_by_column})
 
+
+def _gathering(
+    command: Callable[..., None],
+    keyword: str,
+    flags: Mapping[str, Any],
+    parsers: Mapping[str, Callable[[Any], Any]],
+) -> Callable[..., None]:
     @functools.wraps(command)
     def gathered(**arguments: Any) -> None:
-        flags = {name: arguments.pop(name) for name in _READING}
-        reading = {name: value for name, value in flags.items() if value is not None}
-        if "attribute_kinds" in reading:
-            reading["attribute_kinds"] = _kinds_by_column(reading["attribute_kinds"])
-        command(**arguments, reading=reading)
+        values = {name: arguments.pop(name) for name in flags}
+        used = {name: value for name, value in values.items() if value not in (None, [])}
+        parsed = {name: parse(used[name]) for name, parse in parsers.items() if name in used}
+        command(**arguments, **{keyword: used | parsed})
 
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
-    ]
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != keyword]
     added = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[
-                kind | None,
-                Option(
-                    _SINGULAR_FLAGS.get(name, "--" + name.replace("_", "-")),
-                    metavar=metavar,
-                    help=text,
-                ),
-            ],
-        )
-        for name, (kind, metavar, text) in _READING.items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in flags.items()
     ]
     vars(gathered)["__signature__"] = inspect.Signature(own + added)
     gathered.__annotations__ = {each.name: each.annotation for each in own + added}
@@ -148,3 +143,30 @@ def chosen_models(names: list[str], assignments: list[str], task: str | None) ->
             settings[name][key] = value
     task = task or as_model(names[0]).task
     return [as_model(name, own, task) for name, own in settings.items()]
+
+
+def _caps(assignments: list[str]) -> dict[str, int]:
+    parts = [assignment.rpartition("=") for assignment in assignments]
+    for column, _, count in parts:
+        if not column or not count.strip().isdecimal():
+            raise KinrecError("--at-most takes ATTRIBUTE=N, such as brand=2.")
+    return {column: int(count) for column, _, count in parts}
+
+
+def takes_rules(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the rules' flags, and hand it those that were used as `rules`."""
+    flags = {
+        "exclude": Annotated[list[str] | None, id_option("ITEM", "An item to leave out.")],
+        "only": Annotated[list[str] | None, id_option("ITEM", "An item to choose among.")],
+        "where": Annotated[
+            list[str] | None, id_option("CONDITION", "Such as brand=acme or price<9.")
+        ],
+        "at_most": Annotated[
+            list[str] | None, id_option("ATTRIBUTE=N", "Items that may share a value.")
+        ],
+        "sold_within": Annotated[
+            str | None, Option(metavar="PERIOD", help="Only items sold in, say, 90d.")
+        ],
+        "rerank": Rerank,
+    }
+    return _gathering(command, "rules", flags, {"at_most": _caps})

@@ -14,6 +14,7 @@ from kinrec.data.log import Log
 from kinrec.data.profile import profile
 from kinrec.data.split import hold_out, pair_with
 from kinrec.errors import KinrecError
+from kinrec.evaluation.cold_start import for_test, group_figures, reliability
 from kinrec.evaluation.metrics import measure
 from kinrec.models import Model
 from kinrec.models.base import require_positives
@@ -49,13 +50,15 @@ def compare_lists(
             f"There is nothing to evaluate on: no held-out pair is a new positive of a known"
             f" user and item ({reasons or 'none was held out'}). {_REMEDIES[method['method']]}"
         )
-    measures, fit_seconds = {}, {}
+    measures, fit_seconds, groups, calibration = {}, {}, {}, {}
     for label, model in models.items():
         with stage(f"Evaluating {label}"):
             started = time.perf_counter()
-            ranker = model.ranker(model.learn(train, run).scorer, train)
+            ranker = for_test(model.build(train, run, check=True).ranker, split)
             fit_seconds[label] = time.perf_counter() - started
             measures[label] = measure(ranker, train, targets, k, rerank)
+            groups[label] = group_figures(ranker, split, k, run.seed)
+            calibration[label] = reliability(ranker, split, run.seed)
             del ranker  # The next model may need the memory.
     sizes = {"users": len(targets), "pairs": len(targets.items), "left_out": split.left_out}
     return Evaluation(
@@ -67,4 +70,6 @@ def compare_lists(
         method | sizes,
         profile(train),
         fit_seconds,
+        groups,
+        calibration,
     )

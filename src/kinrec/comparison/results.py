@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kinrec.errors import KinrecError
 from kinrec.evaluation import analyses
+from kinrec.tables.plots import Panel, plot
 from kinrec.tables.table import Table, figures_table
 
 _MAIN_METRICS = {"ranking": "ndcg", "rating": "rmse"}
@@ -26,6 +29,8 @@ class Evaluation:
         split: How the log was cut, and the held-out pairs that were left out, by reason.
         train: The profile of the training part.
         fit_seconds: How long each model took to fit.
+        groups: For each ranking model, the figures of all, warm and cold users and of cold items.
+        calibration: For each, the hits that its probabilities predicted, and the actual ones.
     """
 
     task: str
@@ -36,6 +41,8 @@ class Evaluation:
     split: dict[str, Any]
     train: dict[str, Any]
     fit_seconds: dict[str, float]
+    groups: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
+    calibration: dict[str, dict[str, Any] | None] = field(default_factory=dict)
 
     def table(self) -> Table:
         return figures_table(self.models)
@@ -45,8 +52,45 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """All but the values for each user, as JSON can hold it."""
-        names = "task", "models", "split", "train", "fit_seconds"
-        return {name: getattr(self, name) for name in names} | {"wilcoxon": self.lead()}
+        names = "task", "models", "split", "train", "fit_seconds", "calibration"
+        groups = {
+            model: {
+                group: {name: None if np.isnan(value) else value for name, value in figures.items()}
+                for group, figures in own.items()
+            }
+            for model, own in self.groups.items()
+        }
+        own = {name: getattr(self, name) for name in names}
+        return own | {"groups": groups, "wilcoxon": self.lead()}
+
+    def by_group(self) -> Table:
+        """The layout of the BGCF paper's Table 5, with the ranking metrics beside LogLoss."""
+        if not self.groups:
+            raise KinrecError("Only lists are scored by group. Leave out --task rating.")
+        tables = []
+        for group in next(iter(self.groups.values())):
+            table = figures_table({model: own[group] for model, own in self.groups.items()})
+            tables.append(Table({"group": [group] * len(table), **table.columns}))
+        return Table.joined(tables)
+
+    def calibration_panel(self) -> Panel:
+        """The share of listed items that were taken, against their mean probability."""
+        lines = {}
+        for model, found in self.calibration.items():
+            if found is not None:
+                listed, predicted, actual = map(np.array, found["tenths"].values())
+                filled = listed > 0
+                lines[model] = tuple(
+                    (sums[filled] / listed[filled]).tolist() for sums in (predicted, actual)
+                )
+        if not lines:
+            raise KinrecError("No model has probabilities: they need lists, and a longer log.")
+        top = max(max(x + y) for x, y in lines.values())
+        lines["exact"] = [0, top], [0, top]
+        return Panel("Calibration, by tenths", "probability", "share taken", lines)
+
+    def plot_calibration(self, path: str | PathLike[str]) -> None:
+        plot([self.calibration_panel()], Path(path).expanduser())
 
     def wilcoxon(self, model: str, other: str, metric: str | None = None) -> float:
         """The p-value of the signed-rank test that two models do equally well for users."""

@@ -46,12 +46,18 @@ class Texts(Stored):
         return str(utf8[offsets[index] : offsets[index + 1]], "utf-8")
 
     def tolist(self) -> list[str]:
-        return self._decoded.tolist()
+        return self.array.tolist()
 
     def take(self, indices: np.ndarray) -> list[str]:
-        if len(indices) < _BULK_SHARE * len(self) and "_decoded" not in self.__dict__:
+        if len(indices) < _BULK_SHARE * len(self) and "array" not in self.__dict__:
             return [self[index] for index in indices.tolist()]
-        return self._decoded[indices].tolist()
+        return self.array[indices].tolist()
+
+    def take_or_empty(self, indices: np.ndarray) -> list[str]:
+        """Index -1 gives the empty text."""
+        texts = np.full(len(indices), "", object)
+        texts[indices >= 0] = self.take(indices[indices >= 0])
+        return texts.tolist()
 
     def subset(self, indices: np.ndarray) -> Self:
         return self if len(indices) == len(self) else self.of(self.take(indices))
@@ -61,7 +67,8 @@ class Texts(Stored):
         return self.utf8.data, self.offsets.data
 
     @cached_property
-    def _decoded(self) -> np.ndarray:
+    def array(self) -> np.ndarray:
+        """All of them, as an array of objects."""
         utf8 = self.utf8.tobytes()
         texts = [utf8[start:stop].decode() for start, stop in pairwise(self.offsets.tolist())]
         return np.array(texts, dtype=object)
@@ -75,6 +82,10 @@ class Ids(Texts):
         if len(ids) < _BULK_SHARE**2 * len(self):
             return np.array([self._search(text) for text in ids], np.int32)
         return np.array([self._indices.get(text, -1) for text in ids], np.int32)
+
+    def union(self, others: Ids) -> Ids:
+        new = others.array[self.find(others.tolist()) < 0].tolist()
+        return Ids.of(sorted(self.tolist() + new)) if new else self
 
     def _search(self, text: str) -> int:
         index = bisect_left(self, text)

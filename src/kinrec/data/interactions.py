@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinrec.data.log import Log
-from kinrec.kernels.rows import Histories, offsets_of
+from kinrec.data.tokens import item_tokens, user_tokens
+from kinrec.kernels.rows import OPEN, Histories, offsets_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # A net count this small beside what was summed is rounding error: 0.1 + 0.2 - 0.3.
 _ROUNDING = 1e-12
+# An occasion fades by a factor e over this share of the log's events.
+_PACE_WINDOW = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class Interactions:
         log: The events that were merged.
         histories: Each user's pairs.
         event_pairs: For each event, its pair's position in `histories`.
+        event_ages: For each event, the share of events that came after it; None as below.
         first_ages: For each pair, the share of events that came after its first; None without
             times, or where all are the same.
         positive_from: The lowest positive rating, where values are ratings.
@@ -34,6 +38,7 @@ class Interactions:
     log: Log
     histories: Histories
     event_pairs: np.ndarray
+    event_ages: np.ndarray | None
     first_ages: np.ndarray | None
     positive_from: float | None
 
@@ -58,15 +63,38 @@ class Interactions:
         return self.item_sums(self.positive)
 
     @cached_property
-    def kin(self) -> np.ndarray:
+    def num_active_users(self) -> int:
+        return int(np.count_nonzero(np.diff(self.histories.offsets)))
+
+    @cached_property
+    def num_warm_items(self) -> int:
+        return int(self.warm_items.sum())
+
+    @cached_property
+    def warm_items(self) -> np.ndarray:
+        """A flag for each item that has an event."""
+        return np.bincount(self.histories.items, minlength=self.num_items) > 0
+
+    @cached_property
+    def item_tokens(self) -> csr_array | None:
+        return item_tokens(self.log)
+
+    @cached_property
+    def user_tokens(self) -> csr_array | None:
+        return user_tokens(self.log)
+
+    def kin(self, by_attributes: bool = False) -> np.ndarray:
         """For each item, the next in a ring through all that chains of positives link it to.
 
         A history leads to other items exactly if one of its own has its kin outside it.
         """
-        from scipy.sparse import block_array, csr_array
+        from scipy.sparse import block_array, csr_array, vstack
         from scipy.sparse.csgraph import connected_components
 
-        users_last = [[None, csr_array((self.num_items, self.num_users))], [self.matrix(), None]]
+        links = self.matrix()
+        if by_attributes and self.item_tokens is not None:
+            links = vstack([links, self.item_tokens.T], format="csr")
+        users_last = [[None, csr_array(links.shape[::-1])], [links, None]]
         labels = connected_components(block_array(users_last), directed=False)[1][: self.num_items]
         order = np.argsort(labels, kind="stable").astype(np.int32)
         ends = np.cumsum(np.unique(labels, return_counts=True)[1])
@@ -87,6 +115,16 @@ class Interactions:
             return self.item_degrees
         return self.item_sums(np.exp(-self.first_ages / window))
 
+    def recent_demand(self, window: float) -> np.ndarray:
+        """As `recent_popularity`, but of what is to be predicted: the goal, and any repeats."""
+        wanted = self.log.goal_events
+        if not self.log.repeats and wanted is None:
+            return self.recent_popularity(window)
+        weights = self.positive[self.event_pairs] * (1.0 if wanted is None else wanted)
+        if self.event_ages is not None:
+            weights = weights * np.exp(-self.event_ages / window)
+        return np.bincount(self.log.items, weights, self.num_items).astype(np.float32)
+
     def matrix(self, weights: np.ndarray | None = None) -> csr_array:
         """The users x items matrix of positive pairs, holding ones or a weight for each pair."""
         from scipy.sparse import csr_array
@@ -102,6 +140,7 @@ class Interactions:
 
 def merge(log: Log) -> Interactions:
     """Merge repeats: counts sum, and of several ratings the newest stands."""
+    log = log.widened()
     num_items = len(log.item_ids)
     keys, event_pairs = np.unique(
         log.users.astype(np.int64) * num_items + log.items, return_inverse=True
@@ -127,10 +166,33 @@ def merge(log: Log) -> Interactions:
         np.minimum.at(ages, event_pairs, event_ages)
         np.maximum.at(first_ages, event_pairs, event_ages)
         recencies = _recencies(users, ages, offsets)
-    histories = Histories(
-        offsets, items.astype(np.uint32), strengths.astype(np.float32), ages, recencies
-    )
-    return Interactions(log, histories, event_pairs, first_ages, positive_from)
+    visits, paces = _occasions(log, event_pairs, event_ages, len(keys))
+    marks = np.zeros(len(keys), np.uint16)
+    if log.types is not None:
+        np.bitwise_or.at(marks, event_pairs, (1 << log.types.astype(np.uint16)))
+    marks[(strengths > 0) & (log.repeats | (visits == 0) & (log.goal is not None))] |= OPEN
+    columns = [column.astype(np.float32) for column in (strengths, ages, recencies, visits, paces)]
+    histories = Histories._make([offsets, items.astype(np.uint32), *columns, marks])
+    return Interactions(log, histories, event_pairs, event_ages, first_ages, positive_from)
+
+
+def _occasions(
+    log: Log, event_pairs: np.ndarray, event_ages: np.ndarray | None, num_pairs: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's distinct times, or else events, of the goal that are no return; also faded."""
+    counted = np.ones(len(log), bool) if log.goal_events is None else log.goal_events
+    if log.value_kind == "count" and log.values is not None:
+        counted = counted & ~(log.values < 0)
+    pairs = event_pairs[counted]
+    if event_ages is None:
+        return (np.bincount(pairs, minlength=num_pairs),) * 2
+    ages = event_ages[counted]
+    if num_pairs < len(log):
+        keys = np.sort(pairs << 32 | ages.view(np.int32))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        pairs, ages = keys >> 32, keys.astype(np.int32).view(np.float32)
+    faded = np.bincount(pairs, np.exp(-ages / _PACE_WINDOW), num_pairs)
+    return np.bincount(pairs, minlength=num_pairs), faded
 
 
 def rating_threshold(log: Log) -> float | None:
@@ -192,4 +254,5 @@ def _rating_strengths(ratings: np.ndarray, positive_from: float | None) -> np.nd
 def _recencies(users: np.ndarray, ages: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     # Ages are not negative, so their bits sort as they do.
     _, visits = np.unique(users << 32 | ages.view(np.int32), return_inverse=True)
-    return (visits - np.minimum.reduceat(visits, offsets[:-1])[users]).astype(np.float32)
+    starts, lengths = offsets[:-1][np.diff(offsets) > 0], np.diff(offsets)
+    return visits - np.repeat(np.minimum.reduceat(visits, starts), lengths[lengths > 0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -44,8 +45,8 @@ class Log:
     """Events in the source's order, with repeats not yet merged. `kinrec.read` makes one.
 
     Attributes:
-        user_ids: Every user with an event.
-        item_ids: Every item with an event.
+        user_ids: Every user with an event and, once it is `widened`, with attributes.
+        item_ids: Every item, likewise.
         users: Each event's index into `user_ids` (int32).
         items: Each event's index into `item_ids` (int32).
         times: Each event's seconds since 1970 UTC (float64), NaN where the cell was empty.
@@ -74,7 +75,7 @@ class Log:
     positive_from: float | None = None
     zero_is_unrated: bool = False
     titles: Texts | None = None
-    reading: Reading = field(default_factory=Reading)
+    reading: Reading = field(default_factory=Reading, metadata={"stored": False})
     orders: np.ndarray | None = None
     types: np.ndarray | None = None
     type_names: tuple[str, ...] = ()
@@ -101,6 +102,47 @@ class Log:
         return (
             np.where(self.values == 0, np.nan, self.values) if self.zero_is_unrated else self.values
         )
+
+    @cached_property
+    def num_named_users(self) -> int:
+        """Those who are no anonymous orders. They come first."""
+        return bisect_left(self.user_ids, ANONYMOUS)
+
+    @property
+    def goal_events(self) -> np.ndarray | None:
+        """Which events are of the type to predict; None where all are."""
+        if self.types is None or self.goal is None:
+            return None
+        return np.array([name == self.goal for name in self.type_names])[self.types]
+
+    def widened(self) -> Log:
+        """With the users and items that have only attributes among its ids."""
+        user_ids, item_ids = (
+            ids if table is None else ids.union(table.ids)
+            for ids, table in (
+                (self.user_ids, self.user_attributes),
+                (self.item_ids, self.item_attributes),
+            )
+        )
+        return self.renumbered(user_ids, item_ids)
+
+    def renumbered(self, user_ids: Ids, item_ids: Ids) -> Log:
+        """The same events, among ids that include its own."""
+        log = self
+        if len(user_ids) > len(self.user_ids):
+            log = replace(
+                log, user_ids=user_ids, users=user_ids.find(self.user_ids.tolist())[self.users]
+            )
+        if len(item_ids) > len(self.item_ids):
+            places, table = item_ids.find(self.item_ids.tolist()), self.item_attributes
+            titles = np.full(len(item_ids), "", object)
+            if table is not None and table.titles is not None:
+                titles[:] = table.titles.take_or_empty(table.ids.find(item_ids.tolist()))
+            if self.titles is not None:
+                titles[places] = self.titles.array
+            named = Texts.of(titles) if titles.any() else None
+            log = replace(log, item_ids=item_ids, items=places[self.items], titles=named)
+        return log
 
     def select(self, keep: np.ndarray) -> Log:
         """The events that a boolean mask keeps, with only their users and items."""

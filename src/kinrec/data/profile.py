@@ -16,10 +16,19 @@ def profile(interactions: Interactions) -> dict[str, Any]:
     times = None if log.times is None or np.isnan(log.times).all() else log.times
     rated = None if log.ratings is None else log.ratings[~np.isnan(log.ratings)]
     rated = rated if rated is None or len(rated) else None
+    degrees = np.diff(interactions.histories.offsets)
+    visits = interactions.histories.visits[: interactions.histories.offsets[log.num_named_users]]
+    visits = visits.astype(float)
     return asdict(log.reading) | {
         "events": len(log),
-        "users": interactions.num_users,
-        "items": interactions.num_items,
+        "users": int(np.count_nonzero(degrees[: log.num_named_users])),
+        "anonymous_orders": interactions.num_users - log.num_named_users,
+        "new_users": int(np.sum(degrees == 0)),
+        "new_items": int(np.sum(~interactions.warm_items)),
+        "repeat_share": float(1 - np.count_nonzero(visits) / visits.sum()) if visits.any() else 0.0,
+        "repeats": log.repeats,
+        "goal": log.goal,
+        "items": int(interactions.warm_items.sum()),
         "pairs": num_pairs,
         "merged_events": len(log) - num_pairs,
         "positive_pairs": interactions.num_positives,

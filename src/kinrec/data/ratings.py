@@ -103,7 +103,9 @@ def rated_pairs(log: Log) -> Interactions:
         )
     if np.nanmax(np.abs(log.values)) > _MAX_RATING:
         raise KinrecError(f"A rating is beyond the limit of {_MAX_RATING:g}. Check the column.")
-    return merge(replace(log, value_kind="rating", types=None, type_names=(), goal=None))
+    return merge(
+        replace(log, value_kind="rating", types=None, type_names=(), goal=None, repeats=False)
+    )
 
 
 def ratings_of(interactions: Interactions, scale: Scale | None = None) -> Ratings:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kinrec.data.interactions import Interactions, known_times, merge
 from kinrec.data.log import Log
-from kinrec.kernels.rows import offsets_of
+from kinrec.kernels.rows import OPEN, offsets_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class Targets:
     """The items that some users went on to take, in the training part's indices.
 
     Attributes:
-        users: Users with at least one target, ascending.
+        users: In the order of their ids. -1 is a user who is unknown in training.
         offsets: The targets of `users[r]` are entries `offsets[r]` to `offsets[r + 1]`.
         items: Item indices, ascending for each user.
     """
@@ -37,6 +37,11 @@ class Targets:
         entries = np.repeat(keep, self.counts)
         return Targets(self.users[keep], offsets_of(self.counts[keep]), self.items[entries])
 
+    def where(self, keep: np.ndarray) -> Targets:
+        """The entries that a boolean mask keeps, and the users who are left with any."""
+        offsets = offsets_of(keep)[self.offsets]
+        return Targets(self.users, offsets, self.items[keep]).select(np.diff(offsets) > 0)
+
     def sample(self, limit: int, seed: int) -> Targets:
         return self.select(np.random.default_rng(seed).permutation(len(self)) < limit)
 
@@ -50,50 +55,85 @@ class Targets:
 
 
 def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    if not len(sorted_keys):
+        return np.zeros(keys.shape, bool)
     return sorted_keys[np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)] == keys
+
+
+NO_TARGETS = Targets(np.empty(0, np.int32), np.zeros(1, np.int64), np.empty(0, np.int32))
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A training part, and the targets that a model fitted on it should find.
+    """A training part, and what a model fitted on it should find.
 
     Attributes:
-        left_out: The number of held-out pairs that are no targets, by reason.
+        targets: Those whose user and item both have events in training.
+        left_out: The number of held-out pairs that are not among them, by reason.
+        reachable: These, and the items that have only attributes.
+        newcomers: The targets of users without events in training.
+        events, seconds: The size of the held-out part, and its length if it has times.
     """
 
     train: Interactions
     targets: Targets
     left_out: dict[str, int]
+    reachable: Targets = NO_TARGETS
+    newcomers: Targets = NO_TARGETS
+    events: int = 0
+    seconds: float | None = None
 
 
 def pair_with(train: Interactions, test_log: Log) -> Split:
-    """Take as targets the positive pairs of `test_log` that are new and that `train` can score."""
-    if train.log.value_kind is not None:
+    """Take as targets the positive pairs of `test_log` that `train` may recommend."""
+    own = train.log
+    test_log = replace(test_log, item_attributes=None, user_attributes=None, goal=own.goal)
+    if own.value_kind is not None:
         test_log = replace(
             test_log,
-            value_kind=train.log.value_kind,
+            value_kind=own.value_kind,
             positive_from=train.positive_from,
-            zero_is_unrated=train.log.zero_is_unrated,
+            zero_is_unrated=own.zero_is_unrated,
         )
     test = merge(test_log)
-    users = train.log.user_ids.find(test_log.user_ids.tolist())[test.histories.entry_rows]
-    items = train.log.item_ids.find(test_log.item_ids.tolist())[test.histories.items]
-    seen = train.histories.entry_rows << 32 | train.histories.items
+    rows = test.histories.entry_rows
+    users = own.user_ids.find(test_log.user_ids.tolist())[rows]
+    items = own.item_ids.find(test_log.item_ids.tolist())[test.histories.items]
+    seen = (train.histories.entry_rows << 32 | train.histories.items)[train.histories.marks < OPEN]
+    warm_users = np.append(np.diff(train.histories.offsets) > 0, False)[users]
     reasons = {
         "no positive": ~test.positive,
-        "a user unknown in training": users < 0,
-        "an item unknown in training": items < 0,
+        "an order without a customer": rows >= test_log.num_named_users,
+        f"no {own.goal}": (test.histories.visits == 0) & (own.goal is not None),
         "already seen in training": _among(users.astype(np.int64) << 32 | items, seen),
     }
+    eligible = ~np.any(list(reasons.values()), axis=0) & (items >= 0)
+    reasons["a user unknown in training"] = ~warm_users
+    reasons["an item unknown in training"] = ~np.append(train.warm_items, False)[items]
     keep = np.ones(len(users), bool)
     left_out = {}
     for reason, applies in reasons.items():
         if count := int(np.count_nonzero(keep & applies)):
             left_out[reason] = count
         keep &= ~applies
-    # Both parts number their ids in the same order, so the pairs are still sorted.
-    target_users, counts = np.unique(users[keep], return_counts=True)
-    return Split(train, Targets(target_users, offsets_of(counts), items[keep]), left_out)
+
+    def targets(chosen: np.ndarray) -> Targets:
+        # Both parts number their ids in the same order, so the pairs are still sorted.
+        _, firsts, counts = np.unique(rows[chosen], return_index=True, return_counts=True)
+        return Targets(users[chosen][firsts], offsets_of(counts), items[chosen])
+
+    times = [known_times(own), test_log.times]
+    timed = times[0] is not None and times[1] is not None and not np.isnan(times[1]).all()
+    seconds = float(np.nanmax(times[1]) - np.max(times[0])) if timed else 0.0  # type: ignore[arg-type]
+    return Split(
+        train,
+        targets(keep),
+        left_out,
+        targets(eligible & warm_users),
+        targets(eligible & ~warm_users),
+        len(test_log),
+        seconds if seconds > 0 else None,
+    )
 
 
 def hold_out(log: Log, held_events: np.ndarray) -> Split:
@@ -117,17 +157,20 @@ def random_events(
     """Mark the events of a random share of each user's pairs, rounded at random.
 
     Under one seed different folds mark different pairs, and each user may have a fold of their own.
-    Every user keeps a pair.
+    Every user keeps a pair. Where repeats count, events are drawn one by one.
     """
     rng = np.random.default_rng(seed)
     histories = interactions.histories
-    users, degrees = histories.entry_rows, np.diff(histories.offsets)
+    users, units = histories.entry_rows, interactions.event_pairs
+    if interactions.log.repeats:
+        users, units = users[np.sort(units)], np.argsort(np.argsort(units, kind="stable"))
+    degrees = np.bincount(users, minlength=histories.num_rows)
     order = np.argsort(users << 32 | rng.integers(2**32, size=len(users)))
     ranks = np.empty(len(users), np.int64)
-    ranks[order] = np.arange(len(users)) - histories.offsets[users]
+    ranks[order] = np.arange(len(users)) - offsets_of(degrees)[users]
     # A user's pairs lie evenly spaced on a circle, and a fold is an arc of it.
     turns = rng.random(len(degrees)) - share * folds
     held = (ranks / degrees[users] + turns[users]) % 1 < share
     emptied = np.bincount(users, held, len(degrees)) == degrees
     held &= ~(emptied[users] & (ranks == 0))
-    return held[interactions.event_pairs]
+    return held[units]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinrec.data.attributes import Attribute
+from kinrec.data.ids import Ids, Texts
 from kinrec.data.log import Log
-from kinrec.kernels.rows import offsets_of
+from kinrec.kernels.rows import Rows, offsets_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,12 +25,21 @@ _LENGTH_DAMPING = 0.25
 def item_tokens(log: Log) -> csr_array | None:
     """A row of unit length or of zeros for each of the log's items; None without attributes."""
     own = log.item_attributes.columns_for(log.item_ids) if log.item_attributes else ()
+    if log.titles is not None and not (log.item_attributes and log.item_attributes.titles):
+        own = (*own, _words(log.titles))
     return _tokens(own, log.context, log.items, len(log.item_ids))
 
 
 def user_tokens(log: Log) -> csr_array | None:
     own = log.user_attributes.columns_for(log.user_ids) if log.user_attributes else ()
     return _tokens(own, log.context, log.users, len(log.user_ids))
+
+
+def _words(titles: Texts) -> Attribute:
+    rows = [sorted(set(re.findall(r"\w+", title.casefold()))) for title in titles.tolist()]
+    words = [word for row in rows for word in row]
+    values, offsets = Ids.of(sorted(set(words))), offsets_of(np.array(list(map(len, rows))))
+    return Attribute("title", "text", values, Rows(offsets, values.find(words)), np.empty(0))
 
 
 def _tokens(
@@ -46,7 +57,9 @@ def _tokens(
         return None
     matrix = hstack(blocks, format="csr")
     # A token of one row links it to no other, and one of all rows tells none apart.
-    weights = np.log(np.count_nonzero(np.diff(matrix.indptr)) / np.maximum(matrix.sum(axis=0), 1))
+    weights = np.log(
+        max(np.count_nonzero(np.diff(matrix.indptr)), 1) / np.maximum(matrix.sum(axis=0), 1)
+    )
     shared = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 1
     useful = np.flatnonzero(shared & (weights > 1e-6))
     if not len(useful):

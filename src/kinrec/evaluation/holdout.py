@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinrec.data.interactions import Interactions, known_times
+from kinrec.data.baskets import halves, held_baskets
+from kinrec.data.interactions import Interactions, known_times, merge
 from kinrec.data.log import Log
 from kinrec.data.split import Split, Targets, hold_out, latest_events, random_events
+from kinrec.evaluation.calibration import Census, calibrate
 from kinrec.evaluation.metrics import measure
-from kinrec.scoring.ranking import Ranker
+from kinrec.kernels.rows import Histories
+from kinrec.scoring.calibration import Calibration
+from kinrec.scoring.ranking import POPULARITY_WINDOW, Popularity, Ranker
 from kinrec.scoring.simple import NoScorer
 
 SHARE = 0.1
@@ -20,24 +24,50 @@ CHECK_K = 20
 FEW_CHECK_USERS = 50
 _CHECK_SHARE = 0.25
 _MAX_CHECK_USERS = 2000
+_SCALE_USERS = 256
+
+
+class Check(NamedTuple):
+    """What a holdout showed of a model that was fitted without it.
+
+    Attributes:
+        figures: Its metrics, beside those of popular items.
+        top_scores: A sample of its lists' personal scores, which `calibration` is in terms of.
+    """
+
+    figures: dict[str, Any]
+    calibration: Calibration
+    top_scores: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """A training part, with the targets of users to tune on and of users to check on."""
+    """A split, with the targets of users to tune on and of users to check on.
 
-    train: Interactions
+    Attributes:
+        histories: Those that the targets' users are numbered by. For baskets they are no part of
+            the training part; otherwise they are its own.
+    """
+
+    split: Split
+    histories: Histories
     tuning: Targets
     checking: Targets
     by_time: bool
+    seed: int = 0
 
-    def check(self, name: str, ranker: Ranker) -> dict[str, Any] | None:
-        """The figures of a model fitted on `train`, beside those of popular items."""
+    @property
+    def train(self) -> Interactions:
+        return self.split.train
+
+    def check(self, name: str, ranker: Ranker) -> Check | None:
         if not len(self.checking):
             return None
+        ranker = replace(ranker, histories=self.histories)
         rankers = {name: ranker}
-        rankers.setdefault("popular", Ranker.of(NoScorer(), self.train))
-        return {
+        popular = Popularity.of(self.train, POPULARITY_WINDOW)
+        rankers.setdefault("popular", replace(ranker, scorer=NoScorer(), popularity=popular))
+        figures = {
             "split": "time" if self.by_time else "random",
             "users": len(self.checking),
             "models": {
@@ -45,6 +75,27 @@ class Holdout:
                 for label, candidate in rankers.items()
             },
         }
+        split = self.split
+        apart = np.isin(split.reachable.users, self.checking.users)
+        # Users whose targets are all new items were not tuned on either.
+        others = np.flatnonzero(~np.isin(split.reachable.users, split.targets.users))
+        apart[others[:: max(len(split.targets) // len(self.checking), 1)]] = True
+        census = Census.of(split, self.histories, apart, self.seed)
+        calibration = calibrate(ranker, split, census, self.seed)
+        return Check(figures, calibration, top_scores(ranker, self.seed, stored=True))
+
+
+def top_scores(ranker: Ranker, seed: int, stored: bool) -> np.ndarray:
+    """The personal scores in the lists of some users, as known users or as new histories."""
+    warm = np.flatnonzero(np.diff(ranker.histories.offsets))
+    users, scores = np.random.default_rng(seed).permutation(warm)[:_SCALE_USERS], []
+    for rows in ranker.blocks(len(users), CHECK_K):
+        own = users[rows]
+        ranking = ranker.rank(ranker.histories.take(own), CHECK_K, users=own if stored else None)
+        scores.append(
+            ranking.scores[np.arange(ranking.items.shape[1]) < ranking.num_personal[:, None]]
+        )
+    return np.concatenate(scores)
 
 
 def holdouts(
@@ -62,15 +113,13 @@ def holdouts(
     )
     if first is None:
         return
-    users = first.targets.users
-    count = min(int(len(users) * (_CHECK_SHARE if tunes else 1)), _MAX_CHECK_USERS)
-    checked = np.random.default_rng(seed).choice(users, count, replace=False)
+    checked = first.targets.users[_checking(first.targets, _CHECK_SHARE if tunes else 1, seed)]
     checked_ids = first.train.log.user_ids.take(checked)
 
     def divide(split: Split) -> Holdout:
         apart = np.isin(split.targets.users, split.train.log.user_ids.find(checked_ids))
-        targets = split.targets
-        return Holdout(split.train, targets.select(~apart), targets.select(apart), by_time)
+        parts = split.targets.select(~apart), split.targets.select(apart)
+        return Holdout(split, split.train.histories, *parts, by_time, seed)
 
     yield divide(first)
     if by_time:
@@ -82,6 +131,25 @@ def holdouts(
         folds = np.full(interactions.num_users, fold)
         folds[log.user_ids.find(checked_ids)] = 0
         yield divide(hold_out(log, random_events(interactions, SHARE, seed, folds)))
+
+
+def basket_holdouts(baskets: Log, seed: int) -> Iterator[Holdout]:
+    """Whole baskets are left out of training, and each is to be completed from a half."""
+    held = held_baskets(baskets, SHARE, seed)
+    if held.any() and not held.all():
+        train = merge(baskets.select(~held))
+        given, targets = halves(baskets.select(held), train.log.item_ids, train.warm_items, seed)
+        split, apart = Split(train, targets, {}, targets), _checking(targets, _CHECK_SHARE, seed)
+        parts = targets.select(~apart), targets.select(apart)
+        yield Holdout(split, given, *parts, train.first_ages is not None, seed)
+
+
+def _checking(targets: Targets, share: float, seed: int) -> np.ndarray:
+    """Mark users evenly spaced by their numbers of targets, so that they are as busy as all."""
+    count, marked = min(int(len(targets) * share), _MAX_CHECK_USERS), np.zeros(len(targets), bool)
+    order = np.lexsort((np.random.default_rng(seed).random(len(targets)), targets.counts))
+    marked[order[((np.arange(count) + 0.5) * len(order) / max(count, 1)).astype(int)]] = True
+    return marked
 
 
 def _next_window(log: Log) -> Split | None:

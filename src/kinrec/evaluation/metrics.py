@@ -8,6 +8,7 @@ import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.data.split import Targets
+from kinrec.scoring.base import NO_RULE
 from kinrec.scoring.ranking import Ranker, Rules
 
 
@@ -25,12 +26,19 @@ class Measures:
 
 
 def measure(
-    ranker: Ranker, train: Interactions, targets: Targets, k: int, rerank: int | None = None
+    ranker: Ranker,
+    train: Interactions,
+    targets: Targets,
+    k: int,
+    rerank: int | None = None,
+    allowed: np.ndarray | None = None,
 ) -> Measures:
-    """Rank the whole catalogue for each user with targets, and score the top `k`."""
+    """Rank all `allowed` items for each user with targets, and score the top `k`."""
     listed = np.zeros(train.num_items, bool)
     blocks = []
-    for rows, ranking in ranker.stream(targets.users, k, Rules(rerank=rerank)):
+    for rows, ranking in ranker.stream(
+        targets.users, k, Rules(NO_RULE if allowed is None else allowed, rerank)
+    ):
         listed[ranking.items[ranking.items >= 0]] = True
         blocks.append(list_metrics(ranking.items, train, targets, rows, k))
     per_user = {
@@ -49,7 +57,7 @@ def list_metrics(
     num_hits, listed = hits.sum(axis=1), items >= 0
     degrees = train.item_degrees[items].astype(float)
     surprise = (k - ranks) / max(k - 1, 1) - degrees / max(train.num_positives, 1)
-    bits = np.log2(train.num_users / np.maximum(degrees, 1))
+    bits = np.log2(train.num_active_users / np.maximum(degrees, 1))
     return {
         "recall": num_hits / num_targets,
         "ndcg": ndcg(hits, num_targets),

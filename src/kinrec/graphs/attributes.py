@@ -10,15 +10,21 @@ import numpy as np
 from kinrec.graphs.factors import whitening
 from kinrec.graphs.items import joined_graph
 from kinrec.graphs.sparse import as_rows, cut_rows
-from kinrec.kernels.graph import ItemGraph, most_alike
+from kinrec.kernels.graph import ItemGraph
+from kinrec.kernels.tokens import Tokens, most_alike
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+LOOK_ALIKES = 32
 # Look-alikes are sought among this many holders of each token, so the work stays linear.
 _HOLDERS = 96
 _POWER_STEPS = 3
 _SPARE_DIRECTIONS = 8
+
+
+def as_tokens(matrix: csr_array) -> Tokens:
+    return Tokens(*as_rows(matrix), matrix.data, int(matrix.shape[1]))
 
 
 def attribute_graph(
@@ -32,7 +38,7 @@ def attribute_graph(
     num_items = tokens.shape[0]
     priorities = np.random.default_rng(seed).random(num_items) / 2 - preferences
     holders = as_rows(cut_rows(tokens.T.tocsr(), _HOLDERS, seed, priorities))
-    rows, local = as_rows(tokens), threading.local()
+    rows, local = as_tokens(tokens), threading.local()
     leads = (1 + 1e-3 * np.argsort(np.argsort(-priorities)) / num_items).astype(np.float32)
 
     def fill(first_item: int, block: ItemGraph, max_neighbours: int) -> None:
@@ -40,9 +46,7 @@ def attribute_graph(
             flags, keys = np.zeros(num_items, bool), np.empty(num_items, np.int64)
             local.scratch = np.zeros(tokens.shape[1], np.float32), flags, keys
         own, flags, keys = local.scratch
-        most_alike(
-            first_item, rows, tokens.data, holders, leads, own, flags, keys, block, max_neighbours
-        )
+        most_alike(first_item, rows, holders, leads, own, flags, keys, block, max_neighbours)
 
     return joined_graph(fill, num_items, max_neighbours, "Linking items by their attributes")
 

@@ -25,21 +25,25 @@ _ITEM_DAMPING = 0.35
 
 def usual_confidence(interactions: Interactions) -> float:
     """The mean confidence that suits a log: the sparser it is, the more a positive must weigh."""
-    cells = interactions.num_users * interactions.num_items
+    cells = interactions.num_active_users * interactions.num_warm_items
     return float(0.6 * np.sqrt(cells / max(interactions.num_positives, 1)))
 
 
 def usual_regularisation(interactions: Interactions, confidence: float) -> float:
     """Regularisation cuts off small singular values, so it scales with those that noise makes."""
     pairs = max(interactions.num_positives, 1)
-    noise = np.sqrt(pairs / interactions.num_users) + np.sqrt(pairs / interactions.num_items)
+    noise = np.sqrt(pairs / interactions.num_active_users) + np.sqrt(
+        pairs / interactions.num_warm_items
+    )
     return float(0.5 * confidence * noise)
 
 
 def degree_weighting(interactions: Interactions, confidence: float) -> Weighting:
     """A weighting under which the log's positives have this mean confidence."""
     degrees = interactions.item_degrees
-    item_weights = (degrees + np.float32(0.1 * degrees.mean() + 1e-6)) ** -_ITEM_DAMPING
+    item_weights = (
+        degrees + np.float32(0.1 * degrees.sum() / interactions.num_warm_items + 1e-6)
+    ) ** -_ITEM_DAMPING
     confidences = np.empty(len(interactions.positive), np.float32)
     weigh(Weighting(item_weights, 0.0), interactions.histories, confidences)
     item_weights *= confidence * interactions.num_positives / (confidences.sum() or 1)
@@ -112,7 +116,7 @@ def random_vectors(interactions: Interactions, width: int, seed: int) -> np.ndar
         "Lower the setting width, or raise --min-count.",
     )
     vectors = np.random.default_rng(seed).standard_normal((num_items, width), np.float32)
-    vectors *= _INITIAL_SCALE
+    vectors *= _INITIAL_SCALE * interactions.warm_items[:, None].astype(np.float32)
     return vectors
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # A user links all pairs of their items, so the work for one grows with the square of this.
 MAX_ITEMS_OF_USER = 2000
+# The filter bank's S = D_i^-0.5 R' D_u^-0.5 R D_i^-0.3.
+BANK_EXPONENTS = 0.5, 0.5, 0.3
 _BLOCK_ITEMS = 256
 
 

@@ -11,9 +11,10 @@ from kinrec.kernels.candidates import Prior, Reach, choose_candidates
 from kinrec.kernels.graph import ItemGraph
 from kinrec.kernels.jit import kernel, step
 from kinrec.kernels.prefetch import prefetch
-from kinrec.kernels.rows import Histories, Rows
+from kinrec.kernels.rows import OPEN, Histories, Rows
 from kinrec.kernels.select import item_of, keep_largest, pack, score_of
 from kinrec.kernels.similar_rows import add_overlaps
+from kinrec.kernels.tokens import Tokens, profile_scores
 
 # Model files store these numbers: append, and never reorder.
 (
@@ -29,8 +30,16 @@ from kinrec.kernels.similar_rows import add_overlaps
     LAST_VISITS,
     LATE_EVENTS,
     RECENT_FACTORS,
-) = range(12)
-NUM_CHANNELS = 12
+    ALIKE,
+    PROFILE,
+    OWN_VISITS,
+    OWN_PACE,
+    OWN_RECENCY,
+    OWN_AGE,
+    OWN_STRENGTH,
+) = range(19)
+# For each type of event: the filter of the history's items that have it, and whether the item has.
+TYPE_FILTERS, OWN_TYPES, NUM_CHANNELS = 19, 27, 35
 NUM_USER_FEATURES = 3
 
 NUM_DONORS = 50
@@ -39,6 +48,8 @@ FADING = 10.0
 # Keeps the logarithm of a channel finite, and its low end from mattering too much.
 CHANNEL_FLOOR = 0.02
 _ROWS_AHEAD = 8
+# Beyond any readout's range, yet its exponential fits a float32.
+_SPAN = 80
 
 
 class Donors(NamedTuple):
@@ -53,6 +64,10 @@ class Bank(NamedTuple):
 
     Attributes:
         recent_factors: Of width 0 for a log without times.
+        alike, tokens: The attribute graph and what it was made of; without rows where there are
+            no attributes.
+        num_types: The number of types of event; 0 for a log without them.
+        has_open: Whether an item of a history may be recommended.
         item_features: (items, features), with the logarithm of 1 + degree first.
         channels: The numbers of the channels in use.
         num_candidates: How many items are scored for a list of ordinary length.
@@ -63,17 +78,22 @@ class Bank(NamedTuple):
     donors: Donors
     factors: Factors
     recent_factors: Factors
+    alike: ItemGraph
+    tokens: Tokens
+    num_types: int
+    has_open: bool
     item_features: np.ndarray
     channels: np.ndarray
     num_candidates: int
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `slots` and `overlaps` are all zeros between histories."""
+    """One thread's working memory. `slots`, `overlaps` and `profile` are left as zeros."""
 
     reach: Reach
     slots: np.ndarray
     overlaps: np.ndarray
+    profile: np.ndarray
     work: np.ndarray
     recent_work: np.ndarray
 
@@ -117,6 +137,42 @@ def _graph_channels(
             values[STRENGTH, column] += strength * weight
             values[LAST_VISITS, column] += by_visit * weight
             values[LATE_EVENTS, column] += by_age * weight
+        for kind in range(bank.num_types):
+            if histories.marks[entry] >> kind & 1:
+                for hit in hits[:num_hits]:
+                    values[TYPE_FILTERS + kind, slots[graph.neighbours[hit]] - 1] += graph.weights[
+                        hit
+                    ]
+
+
+@step
+def _own_channels(
+    bank: Bank, histories: Histories, row: int, slots: np.ndarray, values: np.ndarray
+) -> None:
+    """What the user has done with the candidate itself."""
+    for entry in range(histories.offsets[row], histories.offsets[row + 1]):
+        column = slots[histories.items[entry]] - 1
+        if histories.marks[entry] & OPEN and column >= 0:
+            values[OWN_VISITS, column] = histories.visits[entry]
+            values[OWN_PACE, column] = histories.paces[entry]
+            values[OWN_RECENCY, column] = 1 / (1 + histories.recencies[entry] / 2)
+            values[OWN_AGE, column] = 1 / (1 + 50 * histories.ages[entry])
+            values[OWN_STRENGTH, column] = histories.strengths[entry]
+            for kind in range(bank.num_types):
+                values[OWN_TYPES + kind, column] = histories.marks[entry] >> kind & 1
+
+
+@step
+def _alike_channel(
+    alike: ItemGraph, histories: Histories, row: int, slots: np.ndarray, values: np.ndarray
+) -> None:
+    """By the fourth power of the cosine, so that only near twins count: PROFILE has the rest."""
+    for entry in range(histories.offsets[row], histories.offsets[row + 1]):
+        if histories.strengths[entry] > 0:
+            item = histories.items[entry]
+            for edge in range(np.uint64(alike.offsets[item]), np.uint64(alike.offsets[item + 1])):
+                square = alike.weights[edge] * alike.weights[edge]
+                values[ALIKE, slots[alike.neighbours[edge]] - 1] += square * square
 
 
 @step
@@ -232,12 +288,13 @@ def describe_candidates(
             user's log degree, log age and a constant 1; the item's features.
     """
     for row in range(len(candidates)):
-        for channel in range(NUM_CHANNELS):
+        for channel in bank.channels:
             for column in range(values.shape[1]):
                 values[channel, column] = 0
         _prefetch_history(bank, histories, row)
         num_usual, count = choose_candidates(
             bank.graph,
+            bank.alike,
             bank.prior,
             histories,
             row,
@@ -256,6 +313,11 @@ def describe_candidates(
             prefetch(bank.item_features, chosen[column], chosen[column] + 1)
         _graph_channels(bank, histories, row, scratch, values)
         _copying_channel(bank.donors, histories, row, scratch, values)
+        if bank.has_open:
+            _own_channels(bank, histories, row, scratch.slots, values)
+        if bank.tokens.width:
+            _alike_channel(bank.alike, histories, row, scratch.slots, values)
+            profile_scores(bank.tokens, histories, row, chosen, scratch.profile, values[PROFILE])
         for column in range(count):
             scratch.slots[chosen[column]] = 0
             values[SQUARES, column] = np.sqrt(values[SQUARES, column])
@@ -266,6 +328,23 @@ def describe_candidates(
             work, scores = scratch.recent_work, values[RECENT_FACTORS]
             factor_scores(bank.recent_factors, histories, row, chosen, confidences, work, scores)
         _write_features(bank, histories, row, candidates[row], num_usual, values, features[row])
+
+
+@kernel
+def softmax_rows(candidates: np.ndarray, num_usual: int, scores: np.ndarray) -> None:
+    """Turn scores into shares of the usual candidates' total, and padding into minus infinity."""
+    for row in range(len(scores)):
+        count, top, total = scores.shape[1], np.float32(-1e30), np.float32(1e-30)
+        while count > 0 and candidates[row, count - 1] < 0:
+            count -= 1
+            scores[row, count] = -np.inf
+        for column in range(min(count, num_usual)):
+            top = max(top, scores[row, column])
+        for column in range(count):
+            scores[row, column] = np.exp(min(scores[row, column] - top, np.float32(_SPAN)))
+            total += scores[row, column] * np.float32(column < num_usual)
+        for column in range(count):
+            scores[row, column] /= total
 
 
 @kernel

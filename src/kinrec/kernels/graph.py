@@ -9,7 +9,7 @@ import numpy as np
 from kinrec.kernels.als import add_row
 from kinrec.kernels.jit import kernel, step
 from kinrec.kernels.ranking import is_allowed
-from kinrec.kernels.rows import Histories, Rows
+from kinrec.kernels.rows import OPEN, Histories, Rows
 from kinrec.kernels.select import item_of, keep_largest, pack, score_of, sort_descending
 
 
@@ -123,8 +123,9 @@ def best_neighbours(
     """Write the largest unseen, allowed entries of each history's x S. `sums` stays all zeros."""
     for row in range(len(scores)):
         num_touched = spread(graph, histories, row, sums, touched)
-        for item in histories.items[histories.offsets[row] : histories.offsets[row + 1]]:
-            sums[item] = 0
+        for entry in range(histories.offsets[row], histories.offsets[row + 1]):
+            if not histories.marks[entry] & OPEN:
+                sums[histories.items[entry]] = 0
         size = 0
         for item in touched[:num_touched]:
             keys[np.uint64(size)] = pack(sums[item], item)
@@ -142,53 +143,3 @@ def sum_dense_rows(weights: np.ndarray, histories: Histories, scores: np.ndarray
         for entry in range(histories.offsets[row], histories.offsets[row + 1]):
             if histories.strengths[entry] > 0:
                 add_row(weights, histories.items[entry], np.float32(1), scores[row])
-
-
-@kernel
-def most_alike(
-    first_item: int,
-    tokens: Rows,
-    weights: np.ndarray,
-    holders: Rows,
-    leads: np.ndarray,
-    own: np.ndarray,
-    met: np.ndarray,
-    keys: np.ndarray,
-    block: ItemGraph,
-    max_neighbours: int,
-) -> None:
-    """Fill `block` with each item's largest dot products, among the `holders` of its tokens.
-
-    `own` has a zero for each token and `met` a false flag for each item, and both are left so.
-    Products are multiplied by `leads`, which are near 1 and settle ties.
-    """
-    edge = 0
-    for row in range(len(block.offsets) - 1):
-        item, size = first_item + row, 0
-        entries = range(tokens.offsets[item], tokens.offsets[item + 1])
-        for entry in entries:
-            own[tokens.entries[entry]] = weights[entry]
-        met[item] = True
-        for entry in entries:
-            token = tokens.entries[entry]
-            for other in holders.entries[holders.offsets[token] : holders.offsets[token + 1]]:
-                if not met[other]:
-                    met[other], product = True, np.float32(0)
-                    for at in range(
-                        np.uint64(tokens.offsets[other]), np.uint64(tokens.offsets[other + 1])
-                    ):
-                        product += weights[at] * own[tokens.entries[at]]
-                    keys[size] = pack(product * leads[other], other)
-                    size += 1
-        met[item] = False
-        for key in keys[:size]:
-            met[item_of(key)] = False
-        for entry in entries:
-            own[tokens.entries[entry]] = 0
-        size = keep_largest(keys, size, max_neighbours)
-        sort_descending(keys, size)
-        for key in keys[:size]:
-            block.neighbours[edge] = item_of(key)
-            block.weights[edge] = block.walks[edge] = score_of(key)
-            edge += 1
-        block.offsets[row + 1] = edge

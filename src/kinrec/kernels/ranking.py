@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from kinrec.kernels.jit import Index, kernel, step
-from kinrec.kernels.rows import Histories
+from kinrec.kernels.rows import OPEN, Histories
 from kinrec.kernels.select import item_of, keep_largest, pack, score_of, sort_descending
 
 SCAN_CHUNK = 64
@@ -74,7 +74,8 @@ def top_k(
             links its positives to no other item, for its scores are then noise.
         columns: The item of each score; with no rows, a column's index is its item.
         popular_items, popular_scores: The whole catalogue, most popular first.
-        kin: For each item, the next in a ring through its connected component.
+        kin: For each item, the next in a ring through its connected component. If it is empty,
+            no row is ignored.
         taken: A flag for each item, all false, and left so.
         keys: Scratch space for 2 k + SCAN_CHUNK keys.
         top_items, top_scores: (rows, k) results.
@@ -85,11 +86,14 @@ def top_k(
         start, stop = histories.offsets[row], histories.offsets[row + 1]
         for entry in range(start, stop):
             taken[histories.items[entry]] = histories.strengths[entry] > 0
-        linked = False
-        for item in histories.items[start:stop]:
-            linked |= taken[item] and not taken[kin[item]]
-        for item in histories.items[start:stop]:
-            taken[item] = True
+        linked = len(kin) == 0
+        for entry in range(start, stop):
+            item = histories.items[entry]
+            linked = linked or (
+                taken[item] and (histories.marks[entry] >= OPEN or not taken[kin[item]])
+            )
+        for entry in range(start, stop):
+            taken[histories.items[entry]] = histories.marks[entry] < OPEN
         size = _best_keys(scores, columns, row, allowed, taken, k, keys) if linked else 0
         num_personal[row] = size
         for rank in range(size):

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# The mark of a pair that may be recommended although it is in the history.
+OPEN = 1 << 8
+
 
 class Histories(NamedTuple):
     """A row of seen items for each user, as compressed sparse rows.
@@ -18,6 +21,9 @@ class Histories(NamedTuple):
             rating is, scaled so that the log's mean is 1 (float32).
         ages: The share of the log's events that came after the pair's last; 0 without times.
         recencies: How many of the user's distinct times came after it; 0 without times.
+        visits: On how many occasions the user took the item, counting only events of the goal.
+        paces: The same, with each occasion fading with its age.
+        marks: A bit for each type of event that the pair has, and OPEN (uint16).
     """
 
     offsets: np.ndarray
@@ -25,16 +31,39 @@ class Histories(NamedTuple):
     strengths: np.ndarray
     ages: np.ndarray
     recencies: np.ndarray
+    visits: np.ndarray
+    paces: np.ndarray
+    marks: np.ndarray
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[int]]) -> Histories:
+    def of(cls, rows: Sequence[Sequence[int]], marks: int = 0) -> Histories:
         """Histories whose items are all ordinary positives, taken just now."""
         offsets, items = [0], []
         for row in rows:
             items += sorted(set(row))
             offsets.append(len(items))
         now = np.zeros(len(items), np.float32)
-        return cls(np.array(offsets, np.int64), np.array(items, np.uint32), now + 1, now, now)
+        once, marked = now + 1, np.array([marks] * len(items), np.uint16)
+        return cls(
+            np.array(offsets, np.int64),
+            np.array(items, np.uint32),
+            now + 1,
+            now,
+            now,
+            once,
+            once,
+            marked,
+        )
+
+    @classmethod
+    def stacked(cls, rows: Sequence[Histories]) -> Histories:
+        """From histories of one row each."""
+        if len(rows) <= 1:
+            return rows[0] if rows else cls.of([])
+        columns = zip(*(row[1:] for row in rows), strict=True)
+        return cls(
+            offsets_of(np.array([len(row.items) for row in rows])), *map(np.concatenate, columns)
+        )
 
     @property
     def num_rows(self) -> int:
@@ -52,6 +81,18 @@ class Histories(NamedTuple):
             return Histories(offsets, *(column[start:stop].copy() for column in self[1:]))
         offsets, entries = entries_of(self.offsets, rows)
         return Histories(offsets, *(column[entries] for column in self[1:]))
+
+    def extended(self, later: Histories) -> Histories:
+        """This one row with another's items, taken after its own."""
+        own = self._replace(recencies=self.recencies + np.float32(self.ages.any()))
+        columns = [np.concatenate(parts) for parts in zip(later[1:], own[1:], strict=True)]
+        items, firsts, places = np.unique(columns[0], return_index=True, return_inverse=True)
+        joined = Histories(np.array([0, len(items)]), *(column[firsts] for column in columns))
+        again = np.flatnonzero(firsts[places] != np.arange(len(places)))
+        joined.visits[places[again]] += columns[4][again]
+        joined.paces[places[again]] += columns[5][again]
+        joined.marks[places[again]] |= columns[6][again] & (OPEN - 1)
+        return joined
 
 
 class Rows(NamedTuple):

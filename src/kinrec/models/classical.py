@@ -44,7 +44,7 @@ class Popular(Model):
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         return Learned(NoScorer())
 
-    def ranker(self, scorer: Scorer, interactions: Interactions) -> Ranker:
+    def ranker(self, scorer: Scorer, interactions: Interactions, seed: int) -> Ranker:
         return Ranker.of(scorer, interactions, self.window)
 
 

@@ -21,6 +21,7 @@ SOURCES = "personal", "unknown user", "unknown item", "unknown user and item", "
 # In a list, an item with this many ratings keeps half of its lead over the user's mean.
 HALF_TRUST = 10
 _SHORTLIST = 100
+_EXPLAINING = 20
 _VARIANCE_SHRINKAGE = 8
 _BLOCK_USERS = 64
 _BLOCK_PAIRS = 8192
@@ -119,6 +120,30 @@ class Predictor(Scorer):
         values = self.scale.of_strengths(histories.strengths)
         rated = Rated.of(histories.num_rows, histories.entry_rows, histories.items, values)
         return rated.select(histories.strengths > 0)
+
+    def listed_ratings(
+        self, users: np.ndarray, histories: Histories, items: np.ndarray
+    ) -> np.ndarray:
+        rows = np.repeat(np.arange(len(items)), items.shape[1])
+        values = self.guess(users, self.ratings_in(histories), rows, items.ravel()).values
+        return self.scale.natural(values).reshape(items.shape)
+
+    def contributions(self, histories: Histories, items: np.ndarray) -> np.ndarray:
+        """How much each listed item's rating falls without each of the best-liked entries."""
+        parts = np.zeros((1, len(histories.items), items.shape[1]), np.float32)
+        for row in np.flatnonzero(np.diff(histories.offsets) > 0):
+            own = histories.take(np.array([row]))
+            rated = self.ratings_in(own)
+            liked = np.argsort(-self.baseline.residuals(rated), kind="stable")[:_EXPLAINING]
+            copies = rated.take(np.zeros(len(liked) + 1, int))
+            keep = np.ones(len(copies.items), bool)
+            keep[copies.offsets[1:-1] + liked] = False
+            nobody, rows = np.full(len(liked) + 1, -1), np.arange(len(liked) + 1)
+            asked = np.repeat(rows, items.shape[1]), np.tile(items[row], len(rows))
+            values = self.guess(nobody, copies.select(keep), *asked).values.reshape(len(rows), -1)
+            entries = histories.offsets[row] + np.flatnonzero(own.strengths > 0)[liked]
+            parts[0, entries] = values[0] - values[1:]
+        return parts
 
     def score(self, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
         return self.score_users(np.full(histories.num_rows, -1), histories, k, allowed)

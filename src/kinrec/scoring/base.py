@@ -13,6 +13,7 @@ import numpy as np
 from kinrec.kernels.rows import Histories
 from kinrec.runtime.stored import Stored
 
+NUM_DRAWN = 5
 NO_RULE = np.empty(0, bool)
 EVERY_ITEM = np.empty((0, 0), np.int32)
 
@@ -26,6 +27,19 @@ class Scores(NamedTuple):
 
     values: np.ndarray
     columns: np.ndarray = EVERY_ITEM
+
+
+class Ranking(NamedTuple):
+    """(rows, k) items padded with -1, their scores, and how many in each row are personal.
+
+    Attributes:
+        chances: Each item's probability, where the ranker is calibrated.
+    """
+
+    items: np.ndarray
+    scores: np.ndarray
+    num_personal: np.ndarray
+    chances: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +67,17 @@ class Scorer(Stored, ABC):
     def similar(self, item: int, k: int, allowed: np.ndarray) -> Scores:
         """One row of scores for how much items resemble `item`."""
         return self.score(Histories.of([[item]]), k, allowed)
+
+    def contributions(self, histories: Histories, items: np.ndarray) -> np.ndarray:
+        """(parts, entries, k): what each entry adds to the score of each of its row's `items`.
+
+        The parts of a model need not be on one scale, and they count alike.
+        """
+        return np.empty((0, len(histories.items), items.shape[1]), np.float32)
+
+    def drawn(self, number: int) -> Scorer | None:
+        """This scorer under one of NUM_DRAWN graphs drawn by node copying, if it has such."""
+        return None
 
     @cached_property
     def _per_thread(self) -> threading.local:

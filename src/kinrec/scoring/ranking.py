@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.errors import KinrecError
+from kinrec.kernels.graph import ItemGraph
 from kinrec.kernels.ranking import SCAN_CHUNK, top_k
 from kinrec.kernels.rows import Histories
 from kinrec.runtime.progress import stage
 from kinrec.runtime.stored import Stored
 from kinrec.runtime.threads import SerialBlas, check_threads, map_blocks, row_blocks
-from kinrec.scoring.base import NO_RULE, Scorer, Scores
+from kinrec.scoring.base import NO_RULE, Ranking, Scorer, Scores
+from kinrec.scoring.calibration import Calibration
+from kinrec.scoring.caps import Cap, apply_caps
+from kinrec.scoring.segments import Segments
+
+Result = TypeVar("Result")
 
 # Popularity fades by a factor e over this share of the log's events.
 POPULARITY_WINDOW = 0.05
@@ -33,7 +39,7 @@ class Popularity(NamedTuple):
 
     @classmethod
     def of(cls, interactions: Interactions, window: float) -> Popularity:
-        counts = interactions.recent_popularity(window)
+        counts = interactions.recent_demand(window)
         order = np.lexsort((-interactions.item_degrees, -counts))
         return cls(order.astype(np.int32), counts[order] / (counts.max() or np.float32(1)))
 
@@ -48,17 +54,12 @@ class Rules(NamedTuple):
 
     allowed: np.ndarray = NO_RULE
     rerank: int | None = None
+    caps: tuple[Cap, ...] = ()
 
 
 NO_RULES = Rules()
-
-
-class Ranking(NamedTuple):
-    """(rows, k) items padded with -1, their scores, and how many in each row are personal."""
-
-    items: np.ndarray
-    scores: np.ndarray
-    num_personal: np.ndarray
+_ALL_KIN = np.empty(0, np.int32)
+_ALL_KIN.flags.writeable = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,79 +68,166 @@ class Ranker(Stored):
 
     Attributes:
         kin: See `Interactions.kin`.
+        segments: They tilt the fallback for a user who has attributes and no events.
     """
 
     scorer: Scorer
     histories: Histories
     popularity: Popularity
     kin: np.ndarray
+    segments: Segments | None = None
+    calibration: Calibration | None = None
 
     @classmethod
     def of(
-        cls, scorer: Scorer, interactions: Interactions, window: float = POPULARITY_WINDOW
+        cls,
+        scorer: Scorer,
+        interactions: Interactions,
+        window: float = POPULARITY_WINDOW,
+        by_attributes: bool = False,
     ) -> Ranker:
+        """`by_attributes` says that the scorer can follow them from one item to another."""
         popularity = Popularity.of(interactions, window)
-        return cls(scorer, interactions.histories, popularity, interactions.kin)
+        return cls(scorer, interactions.histories, popularity, interactions.kin(by_attributes))
 
-    def rank(self, histories: Histories, k: int, rules: Rules = NO_RULES) -> Ranking:
-        return self._rank(partial(self.scorer.score, histories), histories, k, rules)
+    def rank(
+        self, histories: Histories, k: int, rules: Rules = NO_RULES, users: np.ndarray | None = None
+    ) -> Ranking:
+        """`users` says that these are their stored histories. User -1 is an unknown one."""
+        depth = self._depth(k, rules)
+        ranking = self._best(histories, users, depth, rules.allowed)
+        if rules.caps:
+
+            def rank_row(row: int, allowed: np.ndarray) -> Ranking:
+                own = None if users is None else users[row : row + 1]
+                return self._best(histories.take(np.array([row])), own, 4 * depth, allowed)
+
+            apply_caps(ranking, rules.caps, rules.allowed, rank_row)
+        ranking = self._reranked(ranking, k)
+        if self.calibration is None:
+            return ranking
+        chances = self.calibration.chances(histories, *ranking[1:3], stored=users is not None)
+        return Ranking(*ranking[:3], chances)
 
     def rank_users(self, users: np.ndarray, k: int, rules: Rules = NO_RULES) -> Ranking:
-        """User -1 is an unknown one."""
-        histories = self.histories.take(users)
-        return self._rank(partial(self.scorer.score_users, users, histories), histories, k, rules)
+        return self.rank(self.histories.take(users), k, rules, users)
 
-    def rank_similar(self, item: int, k: int, rules: Rules = NO_RULES) -> Ranking:
-        return self._rank(partial(self.scorer.similar, item), Histories.of([[item]]), k, rules)
+    def rank_all(
+        self, histories: Histories, allowed: np.ndarray, users: np.ndarray | None
+    ) -> Ranking:
+        """Every one of a few allowed items."""
+        return self.rank(histories, max(int(np.count_nonzero(allowed)), 1), Rules(allowed), users)
+
+    def rank_similar(
+        self, item: int, k: int, rules: Rules = NO_RULES, graph: ItemGraph | None = None
+    ) -> Ranking:
+        """By the scorer, or by the edges of `graph`."""
+        histories, depth = Histories.of([[item]]), self._depth(k, rules)
+
+        def rank_row(row: int, allowed: np.ndarray, size: int = 4 * depth) -> Ranking:
+            if graph is None:
+                with SerialBlas():
+                    scores = self.scorer.similar(item, size, allowed)
+                return self._cut(scores, histories, size, allowed, self.kin)
+            edges = slice(*graph.offsets[item : item + 2])
+            columns = graph.neighbours[None, edges].astype(np.int32)
+            return self._cut(
+                Scores(graph.weights[None, edges].copy(), columns),
+                histories,
+                size,
+                allowed,
+                _ALL_KIN,
+            )
+
+        ranking = rank_row(0, rules.allowed, depth)
+        if rules.caps:
+            apply_caps(ranking, rules.caps, rules.allowed, rank_row)
+        return self._reranked(ranking, k)
+
+    def blocks(self, num_users: int, k: int, rules: Rules = NO_RULES) -> list[slice]:
+        """Rows that can be ranked together in bounded memory."""
+        depth = self._depth(k, rules)
+        row_bytes = self.scorer.bytes_per_row(depth) + 64 * depth
+        row_bytes += 0 if self.segments is None else 8 * len(self.kin)
+        return row_blocks(num_users, min(max(_BLOCK_BYTES // row_bytes, 1), _BLOCK_ROWS))
 
     def stream(
         self, users: np.ndarray, k: int, rules: Rules = NO_RULES, threads: int | None = None
     ) -> Iterator[tuple[slice, Ranking]]:
-        """Rank for users block by block, in bounded memory."""
-        check_threads(threads)
-        depth = self._depth(k, rules)
-        row_bytes = self.scorer.bytes_per_row(depth) + 64 * depth
-        blocks = row_blocks(len(users), min(max(_BLOCK_BYTES // row_bytes, 1), _BLOCK_ROWS))
-
-        def rank_block(rows: slice) -> tuple[slice, Ranking]:
-            return rows, self.rank_users(users[rows], k, rules)
-
-        if len(blocks) <= 1:  # A request need not wait for the pool.
-            yield rank_block(slice(0, len(users)))
-            return
-        with stage("Ranking", len(users)) as advance:
-            for rows, ranking in map_blocks(rank_block, blocks, threads):
-                yield rows, ranking
-                advance(rows.stop - rows.start)
+        """Rank for users block by block."""
+        return map_lists(
+            lambda rows: (rows, self.rank_users(users[rows], k, rules)),
+            self.blocks(len(users), k, rules),
+            threads,
+        )
 
     @cached_property
     def _degrees(self) -> np.ndarray:
         positives = self.histories.items[self.histories.strengths > 0]
         return np.bincount(positives, minlength=len(self.popularity.items))
 
+    @cached_property
+    def _item_popularities(self) -> np.ndarray:
+        return self.popularity.scores[np.argsort(self.popularity.items)] + np.float32(1e-9)
+
     def _depth(self, k: int, rules: Rules) -> int:
         check_lengths(k, rules.rerank)
         return min(int(rules.rerank or k), len(self.popularity.items))
 
-    def _rank(
-        self, score: Callable[[int, np.ndarray], Scores], histories: Histories, k: int, rules: Rules
+    def _best(
+        self, histories: Histories, users: np.ndarray | None, k: int, allowed: np.ndarray
     ) -> Ranking:
-        depth = self._depth(k, rules)
-        with SerialBlas():
-            scores = score(depth, rules.allowed)
-        ranking = self._cut(scores, histories, depth, rules.allowed)
-        if depth <= k:
+        if not len(histories.items):
+            scores = Scores(np.empty((histories.num_rows, 0), np.float32))
+        else:
+            with SerialBlas():
+                if users is None:
+                    scores = self.scorer.score(histories, k, allowed)
+                else:
+                    scores = self.scorer.score_users(users, histories, k, allowed)
+        ranking = self._cut(scores, histories, k, allowed, self.kin)
+        if self.segments is not None and users is not None:
+            rows = np.flatnonzero(
+                (np.diff(histories.offsets) == 0) & self.segments.describes(users)
+            )
+            if len(rows):
+                with SerialBlas():
+                    tilted = np.exp(self.segments.lifts(users[rows])) * self._item_popularities
+                own = self._cut(Scores(tilted), histories.take(rows), k, allowed, _ALL_KIN)
+                ranking.items[rows], ranking.scores[rows], ranking.num_personal[rows] = own[:3]
+        return ranking
+
+    def _cut(
+        self, scores: Scores, histories: Histories, k: int, allowed: np.ndarray, kin: np.ndarray
+    ) -> Ranking:
+        shape = histories.num_rows, k
+        lists = np.empty(shape, "i4"), np.empty(shape, "f4"), np.empty(shape[0], "i4")
+        taken, keys = np.zeros(len(self.popularity.items), bool), np.empty(2 * k + SCAN_CHUNK, "i8")
+        top_k(*scores, histories, allowed, *self.popularity, kin, taken, keys, *lists)
+        return Ranking(*lists)
+
+    def _reranked(self, ranking: Ranking, k: int) -> Ranking:
+        if ranking.items.shape[1] <= k:
             return ranking
         places = least_popular(ranking.items, self._degrees, k)
-        items, kept_scores = (np.take_along_axis(part, places, axis=1) for part in ranking[:2])
-        return Ranking(items, kept_scores, (places < ranking.num_personal[:, None]).sum(axis=1))
+        items, scores = (np.take_along_axis(part, places, axis=1) for part in ranking[:2])
+        return Ranking(
+            items, scores, (places < ranking.num_personal[:, None]).sum(axis=1, dtype="i4")
+        )
 
-    def _cut(self, scores: Scores, histories: Histories, k: int, allowed: np.ndarray) -> Ranking:
-        shape = histories.num_rows, k
-        ranking = Ranking(np.empty(shape, "i4"), np.empty(shape, "f4"), np.empty(shape[0], "i4"))
-        taken, keys = np.zeros(len(self.popularity.items), bool), np.empty(2 * k + SCAN_CHUNK, "i8")
-        top_k(*scores, histories, allowed, *self.popularity, self.kin, taken, keys, *ranking)
-        return ranking
+
+def map_lists(
+    work: Callable[[slice], Result], blocks: list[slice], threads: int | None
+) -> Iterator[Result]:
+    """`map_blocks` with progress. It yields at least once, and a lone block need not wait."""
+    check_threads(threads)
+    if len(blocks) <= 1:
+        yield work(blocks[0] if blocks else slice(0, 0))
+        return
+    with stage("Ranking", blocks[-1].stop) as advance:
+        for rows, result in zip(blocks, map_blocks(work, blocks, threads), strict=True):
+            yield result
+            advance(rows.stop - rows.start)
 
 
 def least_popular(items: np.ndarray, degrees: np.ndarray, k: int) -> np.ndarray:

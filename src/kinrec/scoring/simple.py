@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinrec.kernels.als import Factors, fold_in
+from kinrec.kernels.als import Factors, fold_in, weigh
 from kinrec.kernels.graph import ItemGraph, best_neighbours, sum_dense_rows
+from kinrec.kernels.reasons import factor_contributions, graph_contributions
 from kinrec.kernels.rows import Histories
 from kinrec.scoring.base import Scorer, Scores
 
@@ -39,6 +40,11 @@ class FactorScorer(Scorer):
         fold_in(self.factors, histories, confidences, work, vectors)
         return vectors
 
+    def contributions(self, histories: Histories, items: np.ndarray) -> np.ndarray:
+        parts = np.empty((1, len(histories.items), items.shape[1]), np.float32)
+        write_factor_contributions(self.factors, histories, items, parts[0])
+        return parts
+
     def bytes_per_row(self, k: int) -> int:
         return 4 * len(self.factors.vectors)
 
@@ -57,6 +63,9 @@ class DenseScorer(Scorer):
         sum_dense_rows(self.weights, histories, scores)
         scores[scores == 0] = -np.inf  # No chain of users links these to the history.
         return Scores(scores)
+
+    def contributions(self, histories: Histories, items: np.ndarray) -> np.ndarray:
+        return self.weights[histories.items[:, None], items[histories.entry_rows]][None]
 
     def bytes_per_row(self, k: int) -> int:
         return 4 * len(self.weights)
@@ -78,8 +87,25 @@ class NeighbourScorer(Scorer):
         best_neighbours(self.graph, histories, allowed, sums, touched, keys, columns, scores)
         return Scores(scores, columns)
 
+    def contributions(self, histories: Histories, items: np.ndarray) -> np.ndarray:
+        parts = np.zeros((1, len(histories.items), items.shape[1]), np.float32)
+        slots = np.zeros(len(self.graph.offsets), np.int32)
+        graph_contributions(self.graph, histories, items, slots, parts[0])
+        return parts
+
     def bytes_per_row(self, k: int) -> int:
         return 8 * k
+
+
+def write_factor_contributions(
+    factors: Factors, histories: Histories, items: np.ndarray, out: np.ndarray
+) -> None:
+    confidences, vector = (
+        np.empty_like(histories.strengths),
+        np.empty(factors.vectors.shape[1], "f4"),
+    )
+    weigh(factors.weighting, histories, confidences)
+    factor_contributions(factors, histories, confidences, items, vector, out)
 
 
 def cosines(vectors: np.ndarray, vector: np.ndarray) -> np.ndarray:

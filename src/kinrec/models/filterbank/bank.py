@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinrec.data.interactions import Interactions
+from kinrec.graphs.attributes import LOOK_ALIKES, as_tokens, attribute_graph
 from kinrec.graphs.factors import (
     Factorisation,
     as_bytes,
@@ -14,16 +15,15 @@ from kinrec.graphs.factors import (
     usual_confidence,
     usual_regularisation,
 )
-from kinrec.graphs.items import donors, item_graph
+from kinrec.graphs.items import BANK_EXPONENTS, donors, item_graph
 from kinrec.kernels import channels
 from kinrec.kernels.als import Factors
 from kinrec.kernels.candidates import Prior
 from kinrec.kernels.channels import Bank
 from kinrec.kernels.graph import ItemGraph, neighbourhood_profiles
-from kinrec.scoring.filterbank import num_features
+from kinrec.kernels.tokens import Tokens
+from kinrec.scoring.filterbank import FilterBankScorer
 
-# S = D_i^-0.5 R' D_u^-0.5 R D_i^-0.3.
-_EXPONENTS = 0.5, 0.5, 0.3
 _BESTSELLER_SHARE = 16
 _ABOVE_ANY_SCORE = 1e9
 _RECENT_WIDTH = 64
@@ -43,7 +43,12 @@ _ALWAYS = {
 }
 _WITH_VALUES = {channels.STRENGTH: 0.1, channels.DISLIKE: 0.0}
 _WITH_TIMES = {channels.LAST_VISITS: 0.1, channels.LATE_EVENTS: 0.0, channels.RECENT_FACTORS: 0.3}
+_WITH_ATTRIBUTES = {channels.ALIKE: 0.05, channels.PROFILE: 0.05}
+_WITH_REPEATS = {channels.OWN_VISITS: 0.3, channels.OWN_STRENGTH: 0.0}
+_WITH_TIMED_REPEATS = {channels.OWN_PACE: 0.4}
+_WITH_TIMED_OPEN = {channels.OWN_RECENCY: 0.1, channels.OWN_AGE: 0.0}
 _RECENT_POPULARITY_WEIGHT = 0.3
+_SEGMENT_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,31 +57,53 @@ class Layout:
 
     has_values: bool
     has_times: bool
+    has_attributes: bool
+    repeats: bool
+    has_goal: bool
+    num_types: int
     neighbours: int
     candidates: int
 
     @property
     def channel_weights(self) -> dict[int, float]:
-        values = _WITH_VALUES if self.has_values else {}
-        return _ALWAYS | values | (_WITH_TIMES if self.has_times else {})
+        types, has_open = range(self.num_types), self.repeats or self.has_goal
+        groups = [
+            (True, _ALWAYS),
+            (self.has_values, _WITH_VALUES),
+            (self.has_times, _WITH_TIMES),
+            (self.has_attributes, _WITH_ATTRIBUTES),
+            (self.repeats, _WITH_REPEATS),
+            (self.repeats and self.has_times, _WITH_TIMED_REPEATS),
+            (has_open and self.has_times, _WITH_TIMED_OPEN),
+            (True, {channels.TYPE_FILTERS + kind: 0.0 for kind in types}),
+            (has_open, {channels.OWN_TYPES + kind: 0.0 for kind in types}),
+        ]
+        return {
+            channel: weight for used, group in groups if used for channel, weight in group.items()
+        }
 
-    def fixed_weights(self, bank: Bank) -> np.ndarray:
+    def fixed_weights(self, scorer: FilterBankScorer) -> np.ndarray:
         """A weight for each feature: where the readout starts, and stays without examples."""
-        weights = np.zeros(num_features(bank), np.float32)
-        weights[: len(bank.channels)] = list(self.channel_weights.values())
+        weights = np.zeros(scorer.num_features, np.float32)
+        weights[: len(scorer.bank.channels)] = list(self.channel_weights.values())
+        if scorer.segments is not None:
+            weights[-1] = _SEGMENT_WEIGHT
         if self.has_times:
-            weights[-1] = _RECENT_POPULARITY_WEIGHT
+            weights[-1 - (scorer.segments is not None)] = _RECENT_POPULARITY_WEIGHT
         return weights
 
     def build(self, interactions: Interactions, factors: Factors, seed: int) -> Bank:
         matrix = interactions.matrix()
-        graph = item_graph(matrix, self.neighbours, _EXPONENTS, seed)
+        graph = item_graph(matrix, self.neighbours, BANK_EXPONENTS, seed)
         return Bank(
             graph,
             self._prior(interactions),
             donors(matrix, seed),
             as_bytes(factors),
             self._recent_factors(interactions, factors, seed),
+            *self._attributes(interactions, seed),
+            self.num_types,
+            self.repeats or self.has_goal,
             self._item_features(interactions, graph, factors),
             np.array(list(self.channel_weights), np.int32),
             self.candidates,
@@ -86,6 +113,15 @@ class Layout:
         features = self._item_features(interactions, bank.graph, factors)
         return bank._replace(factors=as_bytes(factors), item_features=features)
 
+    def _attributes(self, interactions: Interactions, seed: int) -> tuple[ItemGraph, Tokens]:
+        if not self.has_attributes or (tokens := interactions.item_tokens) is None:
+            offsets, entries, weights = np.zeros(1, np.int64), np.empty(0, "u4"), np.empty(0, "f4")
+            return ItemGraph(offsets, entries, weights, weights), Tokens(
+                offsets, entries, weights, 0
+            )
+        graph = attribute_graph(tokens, LOOK_ALIKES, interactions.item_degrees, seed)
+        return graph, as_tokens(tokens)
+
     def _prior(self, interactions: Interactions) -> Prior:
         degrees = interactions.item_degrees
         if self.has_times:  # Rising items become candidates even without an edge.
@@ -94,7 +130,9 @@ class Layout:
             floors = 0.05 * boosts
         else:
             boosts, floors = np.ones_like(degrees), 1e-6 * degrees / max(degrees.max(), 1)
+        boosts *= interactions.warm_items  # The readout has no evidence on the others.
         order = np.argsort(-floors, kind="stable").astype(np.uint32)
+        order = order[interactions.warm_items[order]]
         # Where edges are weak the readout prefers bestsellers, so these are always candidates.
         floors[order[: self.candidates // _BESTSELLER_SHARE]] = _ABOVE_ANY_SCORE
         return Prior(boosts, floors, order)
@@ -126,6 +164,14 @@ class Layout:
         if self.has_values:
             times_seen = np.bincount(histories.items, minlength=len(degrees))
             columns.append((interactions.item_sums(histories.strengths) + 3) / (times_seen + 3))
+        log = interactions.log
+        for kind in range(self.num_types):
+            counts = interactions.item_sums(histories.marks >> kind & 1)
+            columns.append(np.log((counts + 0.5) / (degrees + 2)))
+        if self.repeats:
+            columns.append(np.log((interactions.item_sums(histories.visits) + 2) / (degrees + 2)))
+        if self.has_times and (log.repeats or log.goal):
+            columns += [np.log(interactions.recent_demand(window) + 0.1) for window in _WINDOWS[1:]]
         if self.has_times:
             columns += [np.log(interactions.recent_popularity(window) + 0.1) for window in _WINDOWS]
         return np.column_stack(columns).astype(np.float32)

@@ -26,7 +26,8 @@ def collect_examples(
     """
 
     def collect(rows: slice) -> Examples:
-        candidates, features = scorer.describe(histories.take(targets.users[rows]))
+        known = targets.users[rows]
+        candidates, features = scorer.describe(histories.take(known), users=known)
         hits = targets.hits(candidates, rows)
         useful = hits.any(axis=1)
         candidates, features, hits = candidates[useful], features[useful], hits[useful]

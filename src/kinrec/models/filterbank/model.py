@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from kinrec.data.interactions import Interactions
-from kinrec.evaluation.holdout import Holdout, holdouts
+from kinrec.evaluation.holdout import Check, Holdout, basket_holdouts, holdouts
 from kinrec.graphs.factors import (
     Factorisation,
     random_vectors,
@@ -18,14 +18,17 @@ from kinrec.graphs.factors import (
 from kinrec.models.base import Learned, Model
 from kinrec.models.filterbank.bank import Layout
 from kinrec.models.filterbank.examples import collect_examples
+from kinrec.models.filterbank.new_items import PRIOR_RATIO, discount, new_items
 from kinrec.models.filterbank.tuning import tune_regularisation
 from kinrec.models.readout import Examples, linear_readout, train_readout
+from kinrec.models.segments import segments_of
 from kinrec.runtime.run import Run
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Ranker
 from kinrec.settings import setting
 
 _SWEEPS = 6
+_BASKET_WIDTH = 128
 _WARM_SWEEPS = 4
 _MAX_HOLDOUT_USERS = 20_000
 _MAX_TUNING_USERS = 4000
@@ -52,13 +55,21 @@ class FilterBank(Model):
 
     name = "filterbank"
     checks_itself = True
+    follows_attributes = True
     width: int = setting(256, 1, 2048)
     neighbours: int = setting(256, 1, 10_000)
     candidates: int | None = setting(None, 1, 10_000)
     regularisation: float | None = setting(None, 1e-3, 1e6)
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
-        return _Fit(self, interactions, run.seed).run()
+        return _Fit(self, interactions, run.seed).run(holdouts(interactions, run.seed))
+
+    def build_for_baskets(self, baskets: Interactions, run: Run) -> Ranker:
+        # Orders are many and short, and narrower factors serve them as well.
+        narrow = replace(self, width=min(self.width, _BASKET_WIDTH))
+        learned = _Fit(narrow, baskets, run.seed).run(basket_holdouts(baskets.log, run.seed))
+        ranker = self.ranker(learned.scorer, baskets, run.seed)
+        return replace(ranker, calibration=learned.check.calibration if learned.check else None)
 
 
 class _Fit:
@@ -67,10 +78,14 @@ class _Fit:
     def __init__(self, model: FilterBank, interactions: Interactions, seed: int) -> None:
         self.model, self.interactions, self.seed = model, interactions, seed
         strengths = interactions.histories.strengths
-        mean_degree = interactions.num_positives / interactions.num_users
+        mean_degree = interactions.num_positives / interactions.num_active_users
         self.layout = Layout(
             has_values=bool(strengths.min() < strengths.max()),
             has_times=interactions.first_ages is not None,
+            has_attributes=interactions.item_tokens is not None,
+            repeats=interactions.log.repeats,
+            has_goal=interactions.log.goal is not None,
+            num_types=len(interactions.log.type_names),
             neighbours=model.neighbours,
             candidates=model.candidates or 64 * min(4 + round(mean_degree / 16), 12),
         )
@@ -79,26 +94,29 @@ class _Fit:
             interactions, self.confidence
         )
         self.start = random_vectors(interactions, model.width, seed)
-        self.sweeps = _SWEEPS
+        self.sweeps, self.discount = _SWEEPS, PRIOR_RATIO
+        self.has_segments = segments_of(interactions, seed) is not None
 
-    def run(self) -> Learned:
-        readout, note, figures = self._train_on_holdouts()
+    def run(self, series: Iterator[Holdout]) -> Learned:
+        readout, note, check = self._train_on_holdouts(series)
         factorisation = Factorisation(self.interactions, self.start, self.confidence)
         factorisation.sweep(self.sweeps, self.regularisation)
         scorer = self._scorer(self.interactions, factorisation)
         chosen = {"candidates": self.layout.candidates, "regularisation": self.regularisation}
-        return Learned(replace(scorer, readout=readout or scorer.readout), chosen, (note,), figures)
+        return Learned(replace(scorer, readout=readout or scorer.readout), chosen, (note,), check)
 
-    def _train_on_holdouts(self) -> tuple[Readout | None, str, dict[str, Any] | None]:
+    def _train_on_holdouts(
+        self, series: Iterator[Holdout]
+    ) -> tuple[Readout | None, str, Check | None]:
         blocks: list[Examples] = []
         first: tuple[Holdout, FilterBankScorer] | None = None
         num_examples = num_holdouts = num_pairs = 0
-        for holdout in holdouts(self.interactions, self.seed):
+        for holdout in series:
             num_holdouts += 1
             if len(holdout.tuning) or len(holdout.checking):
                 scorer = self._holdout_scorer(holdout, is_first=num_holdouts == 1)
                 targets = holdout.tuning.sample(_MAX_HOLDOUT_USERS, self.seed)
-                blocks += collect_examples(scorer, holdout.train.histories, targets, self.seed)
+                blocks += collect_examples(scorer, holdout.histories, targets, self.seed)
                 first = first or (holdout, scorer)
                 num_examples = sum(len(block.targets) for block in blocks)
                 num_pairs += holdout.train.num_positives
@@ -112,7 +130,7 @@ class _Fit:
             return readout, note, None
         holdout, scorer = first
         if num_examples >= _MIN_EXAMPLES:
-            fixed_weights = self.layout.fixed_weights(scorer.bank)
+            fixed_weights = self.layout.fixed_weights(scorer)
             readout = train_readout(_joined(blocks), fixed_weights, self.seed)
             scorer = replace(scorer, readout=readout)
             kind = "time window" if holdout.by_time else "random holdout"
@@ -120,7 +138,11 @@ class _Fit:
                 f"The readout was trained on {num_examples:,} examples from {num_holdouts}"
                 f" {kind}{'s' * (num_holdouts > 1)}."
             )
-        return readout, note, holdout.check(self.model.name, Ranker.of(scorer, holdout.train))
+        return (
+            readout,
+            note,
+            holdout.check(self.model.name, self.model.ranker(scorer, holdout.train, self.seed)),
+        )
 
     def _holdout_scorer(self, holdout: Holdout, is_first: bool) -> FilterBankScorer:
         train = holdout.train
@@ -128,13 +150,15 @@ class _Fit:
         start = random_vectors(train, self.model.width, self.seed)
         factorisation = Factorisation(train, start, self.confidence)
         factorisation.sweep(_SWEEPS, self.regularisation)
+        if is_first:
+            self.discount = discount(new_items(train, self.seed), train, holdout.split.reachable)
         scorer = self._scorer(train, factorisation)
         if not is_first:
             return scorer
         if self.model.regularisation is None and len(holdout.tuning) >= _MIN_TUNING_USERS:
             targets = holdout.tuning.sample(_MAX_TUNING_USERS, self.seed)
             self.regularisation = tune_regularisation(
-                factorisation, self.regularisation, scorer, train.histories, targets
+                factorisation, self.regularisation, scorer, holdout.histories, targets
             )
             factors = factorisation.factors(self.regularisation)
             scorer = replace(scorer, bank=self.layout.with_factors(scorer.bank, train, factors))
@@ -145,7 +169,11 @@ class _Fit:
 
     def _scorer(self, train: Interactions, factorisation: Factorisation) -> FilterBankScorer:
         bank = self.layout.build(train, factorisation.factors(self.regularisation), self.seed)
-        return FilterBankScorer(bank, linear_readout(self.layout.fixed_weights(bank)))
+        segments = segments_of(train, self.seed, insist=True) if self.has_segments else None
+        if (new := new_items(train, self.seed)) is not None:
+            new = new._replace(shares=new.shares * np.float32(self.discount))
+        scorer = FilterBankScorer(bank, linear_readout(np.zeros(0)), segments, new)
+        return replace(scorer, readout=linear_readout(self.layout.fixed_weights(scorer)))
 
 
 def _joined(blocks: list[Examples]) -> Examples:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kinrec.data.interactions import Interactions
-from kinrec.evaluation.holdout import Holdout, holdouts
+from kinrec.evaluation.holdout import Check, Holdout, holdouts
 from kinrec.evaluation.metrics import measure
 from kinrec.graphs.bipartite import Bipartite
 from kinrec.models.base import Learned, Model
@@ -23,6 +23,7 @@ from kinrec.neural.schedule import Schedule
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run, optional_package
 from kinrec.scoring.ranking import Ranker
+from kinrec.scoring.simple import NoScorer
 from kinrec.settings import setting
 
 if TYPE_CHECKING:
@@ -110,10 +111,10 @@ class NeuralModel(Schedule, Model):
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         holdout = next(holdouts(interactions, run.seed), None) if self.patience else None
         epochs, seconds = self.epochs, 60 * self.minutes / self.num_members or math.inf
-        histories, figures = {}, None
+        histories, check = {}, None
         if holdout is not None and len(holdout.tuning) >= _MIN_VALIDATION_USERS:
             share = self.num_members / (self.num_members + 1)
-            histories["validation"], figures = self.stop_early(holdout, run, seconds * share)
+            histories["validation"], check = self.stop_early(holdout, run, seconds * share)
             # The refit takes about as long as the epochs that it repeats.
             epochs, seconds = histories["validation"].best_epochs, math.inf
             note = f"Validation chose {epochs} epochs, and the model was refitted on everything."
@@ -139,18 +140,20 @@ class NeuralModel(Schedule, Model):
         training = {"capped": capped, "curve": _curve(histories)}
         scorer = full_scorer(interactions, vectors, tower, run.seed)
         return Learned(
-            scorer, {"temperature": self._temperature(interactions)}, notes, figures, training
+            scorer, {"temperature": self._temperature(interactions)}, notes, check, training
         )
 
     def stop_early(
         self, holdout: Holdout, run: Run, seconds: float
-    ) -> tuple[History, dict[str, Any] | None]:
+    ) -> tuple[History, Check | None]:
         """Train on a holdout's training part, and return how it went and the holdout's figures."""
         train, trainer = holdout.train, self.trainer(holdout.train, run)
         targets = holdout.tuning.sample(_VALIDATION_USERS, run.seed)
 
+        unscored = self.ranker(NoScorer(), train, run.seed)
+
         def ranker(vectors: np.ndarray) -> Ranker:
-            return Ranker.of(stored_scorer(train, vectors, trainer.encoder.tower()), train)
+            return replace(unscored, scorer=stored_scorer(train, vectors, trainer.encoder.tower()))
 
         def validate(vectors: np.ndarray) -> float:
             return measure(ranker(vectors), train, targets, _METRIC_K).means[f"ndcg@{_METRIC_K}"]
@@ -160,11 +163,9 @@ class NeuralModel(Schedule, Model):
         )
         return trainer.history, holdout.check(self.name, ranker(trainer.finish()))
 
-    def _figures(
-        self, interactions: Interactions, learned: Learned, run: Run
-    ) -> dict[str, Any] | None:
-        """Those of validation only: another fit would overrun the epochs and the minutes."""
-        return learned.holdout
+    def _best_check(self, interactions: Interactions, learned: Learned, run: Run) -> Check | None:
+        """That of validation only: another fit would overrun the epochs and the minutes."""
+        return learned.check
 
     def _temperature(self, train: Interactions) -> float:
         """Cosines are bounded, so a longer catalogue needs a colder softmax."""

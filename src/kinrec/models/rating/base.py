@@ -12,12 +12,11 @@ from kinrec.data.interactions import Interactions
 from kinrec.data.log import Log
 from kinrec.data.ratings import Ratings, rated_pairs, ratings_of
 from kinrec.evaluation.errors import error_metrics
-from kinrec.models.base import Learned, Method
+from kinrec.models.base import Built, Learned, Method
 from kinrec.ratings.intervals import Intervals
 from kinrec.ratings.predictor import Guesses, Predictor
 from kinrec.ratings.rater import BiasRater, Rater
 from kinrec.runtime.run import Run
-from kinrec.scoring.ranking import Ranker
 from kinrec.settings import setting
 
 HOLDOUT_FOLDS = 10
@@ -66,13 +65,17 @@ class RatingModel(Method, ABC):
     def pairs_of(self, log: Log) -> Interactions:
         return rated_pairs(log)
 
-    def build(self, interactions: Interactions, run: Run, check: bool) -> tuple[Ranker, Learned]:
+    def build(self, interactions: Interactions, run: Run, check: bool) -> Built:
         ratings = ratings_of(interactions)
         learned, trials = self.learn_and_try(ratings, run)
         intervals, holdout = self._check(ratings, trials)
         predictor = replace(Predictor.of(learned.rater, ratings), intervals=intervals)
         ranker = predictor.ranker(interactions)
-        return ranker, Learned(predictor, learned.chosen, learned.notes, holdout, learned.training)
+        return Built(
+            ranker,
+            Learned(predictor, learned.chosen, learned.notes, None, learned.training),
+            holdout,
+        )
 
     def _check(
         self, ratings: Ratings, trials: list[Trial]

@@ -1,0 +1,1 @@
+"""A fitted model as users call it: ids in, tables out."""

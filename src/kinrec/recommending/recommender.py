@@ -1,0 +1,339 @@
+"""A fitted model. Evaluation, batch jobs and requests all rank through its one ranker."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from kinrec import modelfile
+from kinrec.data.ids import Ids, as_id
+from kinrec.data.log import Log
+from kinrec.errors import KinrecError
+from kinrec.kernels.graph import ItemGraph
+from kinrec.kernels.rows import OPEN, Histories
+from kinrec.ratings.predictor import Predictor
+from kinrec.recommending.names import Id, OneOrMany, as_ids, find
+from kinrec.recommending.predicting import checked_ratings, predict
+from kinrec.recommending.rules import Catalogue, RuleOptions, as_json
+from kinrec.runtime.stored import Stored
+from kinrec.runtime.threads import use_threads
+from kinrec.scoring import details
+from kinrec.scoring.base import NUM_DRAWN, Ranking
+from kinrec.scoring.ranking import NO_RULES, Ranker, Rules, check_lengths, map_lists
+from kinrec.tables.table import Column, Table
+
+_SOURCES = np.array(["popular", "personal", "attributes"], dtype=object)
+
+
+class Request(NamedTuple):
+    """What is asked of every list in one call."""
+
+    k: int
+    rules: Rules
+    explain: bool = False
+    spread: bool = False
+    explore: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recommender(Stored):
+    """Plain arrays that turn histories into lists. `kinrec.fit` and `kinrec.load` return one.
+
+    It never changes, and may be called from several threads at once.
+
+    Attributes:
+        log: The events and attributes that it was fitted on, with their ids.
+        summary: The model's name, settings, notes, rules, holdout figures and the log's profile.
+        baskets: Completes a basket, where the log had orders and the model learned to.
+        together: Links items that share orders.
+        alike: Links items by their attributes, where some items have nothing else.
+    """
+
+    log: Log
+    ranker: Ranker
+    summary: dict[str, Any]
+    baskets: Ranker | None = None
+    together: ItemGraph | None = None
+    alike: ItemGraph | None = None
+
+    @property
+    def user_ids(self) -> Ids:
+        return self.log.user_ids
+
+    @property
+    def item_ids(self) -> Ids:
+        return self.log.item_ids
+
+    @property
+    def users(self) -> list[str]:
+        return self.user_ids.tolist()[: self.log.num_named_users]
+
+    @property
+    def items(self) -> list[str]:
+        return self.item_ids.tolist()
+
+    def recommend(
+        self,
+        users: OneOrMany | None = None,
+        k: int | None = None,
+        *,
+        history: OneOrMany | Mapping[Id, float] | None = None,
+        basket: bool = True,
+        candidates: OneOrMany | None = None,
+        explain: bool = False,
+        spread: bool = False,
+        explore: bool | int = False,
+        threads: int | None = None,
+        **rules: Unpack[RuleOptions],
+    ) -> Table:
+        """The `k` best items for each of `users`, or for a new user's `history`.
+
+        Args:
+            users: An unknown one gets popular items, and is named in the table's `unknown_users`.
+            k: By default 10, or all of `candidates`.
+            history: Items taken just now, which add to any stored ones of `users`. For a rating
+                model, {item: rating}. Unknown ones are named in `unknown_items`.
+            basket: Where the model learned from orders, take a history alone as one basket.
+            candidates: Items to put in order.
+            explain: Add the history's items that count most, as because_1 to because_3.
+            spread: Add each score's standard deviation over graphs drawn by node copying.
+            explore: Rank under one such graph: a random one if true, or the one of this number.
+            rules: See `RuleOptions`.
+
+        Returns:
+            The columns user, rank, item, score and source; probability, or rating for a rating
+            model; and title where the items have titles.
+        """
+        if users is None and history is None:
+            raise KinrecError("Give users or a history. For everyone, use recommend_all.")
+        if candidates is not None:
+            chosen, only = as_ids(candidates), rules.get("only")
+            rules["only"] = chosen if only is None else sorted({*chosen} & {*as_ids(only)})
+            k = max(len(chosen), 1) if k is None else k
+        request, unknown_items = self._request(
+            10 if k is None else k, rules, explain, spread, explore
+        )
+        names = [""] if users is None else as_ids(users)
+        rows, unknown_users = (np.array([-1]), ()) if users is None else find(self.user_ids, names)
+        ranker, added = self.ranker, None
+        if history is not None:
+            if users is None and basket and self.baskets is not None:
+                ranker = self.baskets
+            added, unknown = self._history(history, as_basket=ranker is self.baskets)
+            unknown_items = unknown + unknown_items
+            added = added if len(added.items) else None
+
+        def block(own: slice) -> dict[str, Column]:
+            return self._lists(ranker, rows[own], names[own], added, request)
+
+        if len(rows) == 1 and threads is None:
+            return Table(block(slice(None)), unknown_users, unknown_items)
+        parts = map_lists(block, ranker.blocks(len(rows), *request[:2]), threads)
+        return Table(Table.joined(list(map(Table, parts))).columns, unknown_users, unknown_items)
+
+    def recommend_all(
+        self,
+        k: int = 10,
+        *,
+        explain: bool = False,
+        spread: bool = False,
+        explore: bool | int = False,
+        threads: int | None = None,
+        **rules: Unpack[RuleOptions],
+    ) -> Iterator[Table]:
+        """Every user's list, a few hundred users to a table, in bounded memory."""
+        request, unknown_items = self._request(k, rules, explain, spread, explore)
+
+        def block(own: slice) -> Table:
+            rows = np.arange(own.start, own.stop)
+            columns = self._lists(self.ranker, rows, self.user_ids.take(rows), None, request)
+            return Table(columns, (), unknown_items)
+
+        return map_lists(block, self.ranker.blocks(self.log.num_named_users, *request[:2]), threads)
+
+    def similar(
+        self, item: Id, k: int = 10, *, together: bool = False, **rules: Unpack[RuleOptions]
+    ) -> Table:
+        """The `k` items most like `item`, or most often in one order with it."""
+        (index,), unknown = find(self.item_ids, [as_id(item)])
+        if unknown:
+            raise KinrecError(
+                f"The model has no item {unknown[0]!r}. Ids are spelled as in the log, such as"
+                f" {self.item_ids[self.ranker.popularity.items[0]]!r}."
+            )
+        if together and self.together is None:
+            raise KinrecError(
+                "The model knows no orders of several items. Fit with --order-column."
+            )
+        request, unknown_items = self._request(k, rules)
+        source, graph = ("together", self.together) if together else ("similar", None)
+        if not together and self.alike is not None and not self._warm_items[index]:
+            source, graph = "attributes", self.alike
+        ranking = self.ranker.rank_similar(int(index), k, request.rules, graph)
+        columns = self._columns(ranking, [""], {})
+        del columns["user"]
+        columns["source"] = [each.replace("personal", source) for each in columns["source"]]
+        return Table(columns, (), unknown_items)
+
+    def predict(self, pairs: Any, *, history: Any = None, threads: int | None = None) -> Table:
+        """The rating of each (user, item) pair, in the order asked.
+
+        Args:
+            pairs: Tuples of a user, an item and optionally a time, or a file or table of them.
+            history: Ratings that the model has not seen, which add to the stored ones: a log, or
+                one {item: rating} for every user asked about.
+
+        Returns:
+            The columns user, item, rating and source, and low and high for an 80% interval.
+        """
+        from kinrec.reading import read_pairs
+
+        if not isinstance(predictor := self.ranker.scorer, Predictor):
+            raise KinrecError("This model ranks, and predicts no ratings. Fit with --task rating.")
+        with use_threads(threads):
+            return predict(predictor, self.user_ids, self.item_ids, read_pairs(pairs), history)
+
+    def with_rules(self, **rules: Unpack[RuleOptions]) -> Recommender:
+        """This model with these standing rules in place of its own. Every list then keeps them."""
+        given = as_json(rules)
+        check_lengths(1, self.catalogue.rules(given, NO_RULES)[0].rerank)
+        return replace(self, summary=self.summary | {"rules": given})
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained file. An existing one stays whole until the new one is."""
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
+        modelfile.write(Path(path).expanduser(), parts.pop("summary"), parts)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Recommender {self.summary['model']} for {self.log.num_named_users:,} users"
+            f" and {len(self.item_ids):,} items>"
+        )
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.log)
+
+    @cached_property
+    def _standing(self) -> Rules:
+        return self.catalogue.rules(self.summary["rules"], NO_RULES, strict=False)[0]
+
+    @cached_property
+    def _warm_items(self) -> np.ndarray:
+        return np.bincount(self.log.items, minlength=len(self.item_ids)) > 0
+
+    def _request(
+        self,
+        k: int,
+        options: RuleOptions,
+        explain: bool = False,
+        spread: bool = False,
+        explore: bool | int = False,
+    ) -> tuple[Request, tuple[str, ...]]:
+        rules, unknown_items = self._standing, tuple[str, ...]()
+        check_lengths(k, options.get("rerank"))
+        if options and (given := as_json(options)):
+            rules, unknown_items = self.catalogue.rules(given, rules)
+        if rules.rerank is not None and rules.rerank < k:  # A standing one, under a long list.
+            rules = rules._replace(rerank=None)
+        if not isinstance(explore, Integral):
+            raise KinrecError(f"explore is {explore!r}; give true, or a graph's number.")
+        number = secrets.randbelow(NUM_DRAWN) if explore is True else int(explore)
+        return Request(
+            k, rules, explain, spread, None if explore is False else number
+        ), unknown_items
+
+    def _history(self, history: Any, as_basket: bool) -> tuple[Histories, tuple[str, ...]]:
+        log, scorer = self.log, self.ranker.scorer
+        items, unknown = find(self.item_ids, as_ids(history))
+        marks = 0 if as_basket else OPEN * log.repeats
+        if log.type_names and not as_basket:
+            marks |= (
+                1 << log.type_names.index(log.goal) if log.goal else (1 << len(log.type_names)) - 1
+            )
+        histories = Histories.of([items[items >= 0].tolist()], marks)
+        if isinstance(history, Mapping):
+            if not isinstance(scorer, Predictor):
+                raise KinrecError("This model ranks, and takes no ratings. Give a list of items.")
+            names, ratings = checked_ratings(history, scorer.scale)
+            items = self.item_ids.find(names)
+            places = np.searchsorted(histories.items, items[items >= 0])
+            histories.strengths[places] = scorer.scale.strengths(ratings[items >= 0])
+        return histories, unknown
+
+    def _lists(
+        self,
+        ranker: Ranker,
+        rows: np.ndarray,
+        names: list[str],
+        added: Histories | None,
+        request: Request,
+    ) -> dict[str, Column]:
+        if added is None:
+            histories, users = ranker.histories.take(rows), rows
+        else:
+            own = [
+                added if row < 0 else ranker.histories.take(row[None]).extended(added)
+                for row in rows
+            ]
+            histories, users = Histories.stacked(own), None
+        chosen = ranker
+        if request.explore is not None:
+            chosen = replace(ranker, scorer=details.drawn_scorer(ranker.scorer, request.explore))
+        ranking = chosen.rank(histories, request.k, request.rules, users)
+
+        more: dict[str, np.ndarray] = {}
+        if ranking.chances is not None:
+            more["probability"] = ranking.chances
+        elif isinstance(ranker.scorer, Predictor):
+            more["rating"] = ranker.scorer.listed_ratings(rows, histories, ranking.items)
+        if request.spread:
+            more["spread"] = details.spreads(ranker, histories, users, ranking)
+        if request.explain:
+            for place, items in enumerate(details.reasons(chosen.scorer, histories, ranking), 1):
+                more[f"because_{place}"] = items
+        newcomers = None if ranker.segments is None else np.diff(histories.offsets) == 0
+        return self._columns(ranking, names, more, newcomers)
+
+    def _columns(
+        self,
+        ranking: Ranking,
+        users: list[str],
+        more: dict[str, np.ndarray],
+        newcomers: np.ndarray | None = None,
+    ) -> dict[str, Column]:
+        rows, ranks = listed = np.nonzero(ranking.items >= 0)
+        items, personal = ranking.items[listed], (ranks < ranking.num_personal[rows]).view(np.uint8)
+        columns: dict[str, Column] = {
+            "user": users * len(rows)
+            if len(users) == 1
+            else np.array(users, object)[rows].tolist(),
+            "rank": ranks + 1,
+            "item": self.item_ids.take(items),
+            "score": ranking.scores[listed],
+            "source": _SOURCES[
+                personal if newcomers is None else personal << newcomers[rows]
+            ].tolist(),
+        }
+        for name, values in more.items():
+            is_items = values.dtype.kind == "i"
+            columns[name] = (
+                self.item_ids.take_or_empty(values[listed]) if is_items else values[listed]
+            )
+        if self.log.titles is not None:
+            columns["title"] = self.log.titles.take(items)
+        return columns
+
+
+def load(path: str | PathLike[str]) -> Recommender:
+    """Open a model file. Its arrays are memory-mapped, so processes share them."""
+    summary, parts = modelfile.read(Path(path).expanduser())
+    return Recommender(**parts, summary=summary)

@@ -1,0 +1,170 @@
+"""A shop's rules, from ids and attributes to the flags and caps that ranking takes."""
+
+from __future__ import annotations
+
+import operator
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from functools import cached_property, lru_cache
+from numbers import Integral
+from typing import Any, TypedDict
+
+import numpy as np
+
+from kinrec.data.attributes import Attribute
+from kinrec.data.log import Log
+from kinrec.data.periods import seconds_of
+from kinrec.errors import KinrecError
+from kinrec.kernels.rows import offsets_of
+from kinrec.recommending.names import OneOrMany, as_ids, find
+from kinrec.scoring.caps import Cap
+from kinrec.scoring.ranking import Rules
+
+_CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.+)", re.DOTALL)
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_CACHED_CONDITIONS = 64
+
+
+class RuleOptions(TypedDict, total=False):
+    """The keywords that every kind of list takes. All apply before the cut to k.
+
+    Attributes:
+        exclude: Items to leave out.
+        only: The items to choose among.
+        where: Conditions on attributes, all of which must hold: "category=tea|coffee",
+            "brand!=own", "price<10".
+        at_most: For an attribute, how many items of a list may share a value: {"brand": 2}.
+        sold_within: Leave out items that nobody took in this last part of the log: "90d".
+        rerank: Keep the `k` least popular of this many best items, for more novel lists.
+    """
+
+    exclude: OneOrMany | None
+    only: OneOrMany | None
+    where: str | Iterable[str] | None
+    at_most: Mapping[str, int] | None
+    sold_within: str | timedelta | None
+    rerank: int | None
+
+
+def as_json(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, as a model file stores them."""
+    if unknown := options.keys() - RuleOptions.__annotations__.keys():
+        known = ", ".join(RuleOptions.__annotations__)
+        raise KinrecError(f"There is no option {min(unknown)!r}. The rules are: {known}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() & {"exclude", "only", "where"}:
+        given[name] = as_ids(given[name])
+    if isinstance(period := given.get("sold_within"), timedelta):
+        given["sold_within"] = f"{period.total_seconds():.0f}s"
+    if (caps := given.get("at_most")) is not None:
+        counts = caps.values() if isinstance(caps, Mapping) else [None]
+        if not all(isinstance(count, Integral) and int(count) > 0 for count in counts):
+            raise KinrecError(f"at_most is {caps!r}; give a count from 1 for each attribute.")
+        given["at_most"] = {str(column): int(count) for column, count in caps.items()}
+    return given
+
+
+class Catalogue:
+    """Answers questions about a log's items, and remembers the answers that take time."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._meeting = lru_cache(_CACHED_CONDITIONS)(self._meeting_uncached)
+
+    def rules(
+        self, given: Mapping[str, Any], standing: Rules, strict: bool = True
+    ) -> tuple[Rules, tuple[str, ...]]:
+        """Options from `as_json` on top of `standing` rules, and the unknown items they name.
+
+        If `strict`, a value that no item has is refused, as it is likely to be misspelled.
+        """
+        flags = [standing.allowed] * bool(len(standing.allowed))
+        unknown_items: list[str] = []
+        for name in "only", "exclude":
+            if name in given:
+                items, unknown = find(self._log.item_ids, given[name])
+                flags.append(np.full(len(self._log.item_ids), name == "exclude"))
+                flags[-1][items[items >= 0]] = name == "only"
+                unknown_items += unknown
+        flags += [self._meeting(condition, strict) for condition in given.get("where", ())]
+        if "sold_within" in given:
+            flags.append(self._idle_seconds <= seconds_of(given["sold_within"], "sold_within"))
+        caps = [self._cap(column, limit) for column, limit in given.get("at_most", {}).items()]
+        allowed = np.logical_and.reduce(flags) if flags else standing.allowed
+        rerank = given.get("rerank", standing.rerank)
+        return Rules(allowed, rerank, (*standing.caps, *caps)), tuple(unknown_items)
+
+    @cached_property
+    def columns(self) -> dict[str, Attribute]:
+        table = self._log.item_attributes
+        columns = () if table is None else table.columns_for(self._log.item_ids)
+        return {column.name: column for column in columns}
+
+    def _column(self, name: str) -> Attribute:
+        fitting = [column for own, column in self.columns.items() if _folded(own) == _folded(name)]
+        if not fitting:
+            known = f"They have {', '.join(self.columns)}." if self.columns else "Fit with --items."
+            raise KinrecError(f"The items have no attribute {name!r}. {known}")
+        return self.columns.get(name, fitting[0])
+
+    def _cap(self, name: str, limit: int) -> Cap:
+        column = self._column(name)
+        if column.kind == "number":
+            raise KinrecError(
+                f"{column.name} is a number, and at_most takes a category. To make it one, fit with"
+                f" --attribute {column.name}=category."
+            )
+        return Cap(column.rows, limit)
+
+    def _meeting_uncached(self, condition: str, strict: bool) -> np.ndarray:
+        if not (match := _CONDITION.fullmatch(condition.strip())):
+            raise KinrecError(
+                f"{condition!r} is no condition; give one like brand=acme or price<9."
+            )
+        column, sign, text = self._column(match[1]), match[2], match[3]
+        if column.kind == "number":
+            if sign in _COMPARISONS:
+                return _COMPARISONS[sign](column.numbers, _number(text, condition))
+            found = np.isin(column.numbers, [_number(part, condition) for part in text.split("|")])
+        elif sign in _COMPARISONS:
+            raise KinrecError(f"{column.name} is no number, so {condition!r} can only be = or !=.")
+        else:
+            values = {_folded(value): index for index, value in enumerate(column.values.tolist())}
+            wanted = [text] if _folded(text) in values else text.split("|")
+            missing = [value for value in wanted if _folded(value) not in values]
+            if strict and missing and sign != "!=":
+                some = ", ".join(map(repr, column.values.tolist()[:5]))
+                raise KinrecError(f"No item has {column.name} {missing[0]!r}. Some have {some}.")
+            hits = np.isin(column.rows.entries, [values.get(_folded(each), -1) for each in wanted])
+            found = np.diff(offsets_of(hits)[column.rows.offsets]) > 0
+        return found != (sign == "!=")
+
+    @cached_property
+    def _idle_seconds(self) -> np.ndarray:
+        """From each item's last sale to the log's end."""
+        log = self._log
+        if log.times is None or np.isnan(log.times).all():
+            raise KinrecError("sold_within needs a log with times. Fit with --time-column.")
+        sales = np.ones(len(log), bool) if log.goal_events is None else log.goal_events
+        if log.value_kind == "count" and log.values is not None:
+            sales = sales & ~(log.values <= 0)
+        last = np.full(len(log.item_ids), -np.inf)
+        np.fmax.at(last, log.items[sales], log.times[sales])
+        return np.nanmax(log.times) - last
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def _number(text: str, condition: str) -> float:
+    with suppress(ValueError):
+        if np.isfinite(number := float(text)):
+            return number
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            return float(np.datetime64(text, "s").astype(float))
+    raise KinrecError(f"{condition!r} needs a number such as 9.5, or a date such as 2026-01-31.")
