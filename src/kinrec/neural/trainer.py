@@ -55,7 +55,7 @@ class Trainer:
         self.schedule, self.seed, self.history = schedule, seed, History()
         with torch.random.fork_rng(devices=[]), serial_torch():
             torch.default_generator.manual_seed(seed)
-            self.encoder = make_encoder().to(_checked(device))
+            self.encoder = make_encoder().to(checked_device(device))
         self.batches, self._buffers = Batches(self.encoder, schedule, seed), Buffers()
         self._weights = list(self.encoder.parameters())
         self._optimiser = torch.optim.AdamW(
@@ -164,7 +164,7 @@ class Trainer:
         self.history = History(**state["history"])
 
 
-def _checked(device: str) -> torch.device:
+def checked_device(device: str) -> torch.device:
     chosen = torch.device(device)
     if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
         raise KinrecError(

@@ -84,18 +84,18 @@ def write_report(studies: list[Study], folder: Path) -> Path:
 
 
 def _table_1(studies: list[Study]) -> Iterator[str]:
-    yield from _header("Data", "Users", "Items", "Interactions", "Density")
+    yield from header("Data", "Users", "Items", "Interactions", "Density")
     for study in studies:
         train, tested = study.split.train, study.split.targets.items
         num_items = len(np.union1d(train.histories.items, tested))
         sizes = train.num_users, num_items, train.num_positives + len(tested)
         density = f"{sizes[2] / sizes[0] / sizes[1]:.3%}"
-        yield _row(TITLES[study.name], *_beside(sizes, TABLE_1[study.name], ",.0f"), density)
+        yield row(TITLES[study.name], *_beside(sizes, TABLE_1[study.name], ",.0f"), density)
 
 
 def _table_2(studies: list[Study]) -> Iterator[str]:
     names = "Recall", "NDCG", "Serendipity", "NDCG by fold-in", "NDCG by seed", "Epochs", "Seconds"
-    yield from _header("Data", "Model", "Loss", *names)
+    yield from header("Data", "Model", "Loss", *names)
     for study in studies:
         for label, results in study.results.items():
             ours = [study.per_user(label, m).mean() for m in ("recall", "ndcg", "serendipity")]
@@ -104,7 +104,7 @@ def _table_2(studies: list[Study]) -> Iterator[str]:
                 np.mean([each.facts[key] for each in results])
                 for key in ("fold_in_ndcg", "epochs", "seconds")
             )
-            yield _row(
+            yield row(
                 TITLES[study.name],
                 study.marked(label),
                 results[0].facts["loss"],
@@ -117,7 +117,7 @@ def _table_2(studies: list[Study]) -> Iterator[str]:
 
 
 def _tests(studies: list[Study]) -> Iterator[str]:
-    yield from _header("Data", "Model", "Against", "Recall", "p", "NDCG", "p")
+    yield from header("Data", "Model", "Against", "Recall", "p", "NDCG", "p")
     for study in studies:
         for pair in (pair for pair in _PAIRS if set(pair) <= set(study.results)):
             cells = []
@@ -125,15 +125,15 @@ def _tests(studies: list[Study]) -> Iterator[str]:
                 ones, others = (study.per_user(label, metric) for label in pair)
                 gain = ones.mean() / (others.mean() or np.nan) - 1
                 cells += [f"{gain:+.1%}", f"{wilcoxon(ones, others):.2g}"]
-            yield _row(TITLES[study.name], *map(study.marked, pair), *cells)
+            yield row(TITLES[study.name], *map(study.marked, pair), *cells)
 
 
 def _table_3(studies: list[Study]) -> Iterator[str]:
-    yield from _header("Data", "Graph model", "Spurious", "In training", "In test")
+    yield from header("Data", "Graph model", "Spurious", "In training", "In test")
     for study in studies:
         for title, (model, key) in _GRAPHS.items():
             shares = 100 * edge_shares(model, study.split)
-            yield _row(TITLES[study.name], title, *_beside(shares, TABLE_3[study.name][key], ".1f"))
+            yield row(TITLES[study.name], title, *_beside(shares, TABLE_3[study.name][key], ".1f"))
 
 
 def edge_shares(model: GraphModel, split: Split) -> np.ndarray:
@@ -149,13 +149,13 @@ def edge_shares(model: GraphModel, split: Split) -> np.ndarray:
 
 
 def _table_4(studies: list[Study]) -> Iterator[str]:
-    yield from _header("Data", "Architecture", "Recall@10", "Recall@20", "NDCG@10", "NDCG@20")
+    yield from header("Data", "Architecture", "Recall@10", "Recall@20", "NDCG@10", "NDCG@20")
     for study in studies:
         for architecture, published in TABLE_4.items():
             label = f"{architecture}, retuned"
             ours = [study.per_user(label, m, k).mean() for m in ("recall", "ndcg") for k in (10, K)]
             cells = _beside(ours, published if study.name == "cds" else None, ".4f")
-            yield _row(TITLES[study.name], study.marked(label), *cells)
+            yield row(TITLES[study.name], study.marked(label), *cells)
 
 
 def _trade_off(study: Study) -> Panel:
@@ -190,9 +190,9 @@ def _beside(ours: Iterable[float], published: Iterable[float] | None, spec: str)
     return [f"{our:{spec}} ({their:{spec}})" for our, their in zip(ours, published, strict=True)]
 
 
-def _header(*names: str) -> list[str]:
-    return [_row(*names), "|-" * len(names) + "|"]
+def header(*names: str) -> list[str]:
+    return [row(*names), "|-" * len(names) + "|"]
 
 
-def _row(*cells: str) -> str:
+def row(*cells: str) -> str:
     return "| " + " | ".join(cells) + " |"

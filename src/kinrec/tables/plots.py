@@ -1,16 +1,23 @@
-"""Line charts, drawn with Matplotlib and written whole or not at all."""
+"""Line charts and pictures of graphs, drawn with Matplotlib and written whole or not at all."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from kinrec.errors import KinrecError
 from kinrec.runtime.files import check_writable, replace_atomically
 from kinrec.runtime.run import optional_package
+from kinrec.tables.table import Table
+
+Destination = str | PathLike[str] | None
 
 _SUFFIXES = ".png", ".svg", ".pdf"
+_MAX_PIXELS = 600
 
 
 class Panel(NamedTuple):
@@ -19,7 +26,19 @@ class Panel(NamedTuple):
     title: str
     x_label: str
     y_label: str
-    lines: Mapping[str, tuple[Sequence[Any], Sequence[float]]]
+    lines: Mapping[str, tuple[Any, Any]]
+    joined: bool = True
+
+    @classmethod
+    def of(cls, table: Table, title: str, x: tuple[str, str], y: tuple[str, str], by: str) -> Panel:
+        """A line for each value of the column `by`. `x` and `y` are a column and its label."""
+        lines: dict[str, tuple[list[str], list[float]]] = {}
+        for row in table:
+            label = row[by] if isinstance(row[by], str) else f"{by}: {row[by]}"
+            places, values = lines.setdefault(label, ([], []))
+            places.append(f"{row[x[0]]:,}")
+            values.append(row[y[0]])
+        return cls(title, x[1], y[1], lines)
 
 
 def check_plot(path: Path) -> None:
@@ -36,10 +55,45 @@ def plot(panels: Sequence[Panel], path: Path) -> None:
     figure = Figure(figsize=(5 * len(panels), 3.6), layout="constrained")
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         for label, (x, y) in panel.lines.items():
-            axes.plot(x, y, label=label, marker="o" if len(x) < 30 else "", markersize=4)
+            style = ("o-" if len(x) < 30 else "-") if panel.joined else "o"
+            axes.plot(x, y, style, label=label, markersize=4)
         axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)
+    _save(figure, path)
+
+
+def check_wanted(path: Destination) -> None:
+    if path is not None:
+        check_plot(Path(path))
+
+
+def plot_if_wanted(panels: Sequence[Panel], path: Destination) -> None:
+    if path is not None:
+        plot(panels, Path(path))
+
+
+def plot_graph(shift: Any, path: str | PathLike[str]) -> None:
+    """A sparse or dense matrix as an image. In a large one, a pixel is its strongest edge."""
+    check_plot(Path(path))
+    from matplotlib.figure import Figure
+    from scipy.sparse import coo_array
+
+    edges = coo_array(shift)
+    size = edges.shape[0]
+    side = min(size, _MAX_PIXELS)
+    pixels = np.zeros((side, side))
+    rows, columns = (ends.astype(np.int64) * side // size for ends in edges.coords)
+    np.maximum.at(pixels, (rows, columns), np.abs(edges.data))
+    figure = Figure(figsize=(7.5, 6.4), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(pixels, "inferno", extent=(0, size, size, 0), interpolation="nearest")
+    axes.set(title=f"{size:,} items, {edges.nnz:,} edges", xlabel="Neighbour", ylabel="Item")
+    figure.colorbar(image, label="Size of the weight")
+    _save(figure, Path(path))
+
+
+def _save(figure: Any, path: Path) -> None:
     with replace_atomically(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)
 
