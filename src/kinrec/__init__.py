@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kinrec.api import fit as fit
     from kinrec.comparison.results import Evaluation as Evaluation
     from kinrec.data.log import Log as Log
+    from kinrec.datasets import movielens as movielens
     from kinrec.errors import KinrecError as KinrecError
     from kinrec.graphs.copying import DegreePreserving as DegreePreserving
     from kinrec.graphs.copying import NodeCopying as NodeCopying
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     from kinrec.models.neural.bgcf import Base as Base
     from kinrec.models.rating.base import Bias as Bias
     from kinrec.models.rating.filterbank import RatingFilterBank as RatingFilterBank
+    from kinrec.models.rating.neural import GNN as GNN
+    from kinrec.models.rating.neural import GraphFilter as GraphFilter
+    from kinrec.models.rating.neural import RatingGCMC as RatingGCMC
     from kinrec.reading import read as read
     from kinrec.reading import read_attributes as read_attributes
     from kinrec.reading import read_pairs as read_pairs
@@ -44,6 +48,7 @@ _NAMES = {
     "api": ["evaluate", "fit"],
     "comparison.results": ["Evaluation"],
     "data.log": ["Log"],
+    "datasets": ["movielens"],
     "errors": ["KinrecError"],
     "graphs.copying": ["DegreePreserving", "NodeCopying"],
     "models.classical": ["ALS", "EASE", "ItemKNN", "Popular"],
@@ -60,6 +65,7 @@ _NAMES = {
     "models.neural.bgcf": ["BGCF", "Base"],
     "models.rating.base": ["Bias"],
     "models.rating.filterbank": ["RatingFilterBank"],
+    "models.rating.neural": ["GNN", "GraphFilter", "RatingGCMC"],
     "reading": ["read", "read_attributes", "read_pairs"],
     "recommender": ["Recommender", "load"],
     "runtime.progress": ["show_progress"],

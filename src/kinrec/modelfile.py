@@ -17,6 +17,7 @@ from kinrec.data.attributes import Attribute
 from kinrec.data.ids import Ids, Texts
 from kinrec.data.ratings import Scale
 from kinrec.errors import KinrecError
+from kinrec.graphs.shifts import LowRankShift, SparseShift
 from kinrec.kernels.als import Factors, Weighting
 from kinrec.kernels.candidates import Prior
 from kinrec.kernels.channels import Bank, Donors
@@ -25,7 +26,9 @@ from kinrec.kernels.posterior import Draws
 from kinrec.kernels.rated import Rated
 from kinrec.kernels.rows import Histories, Rows
 from kinrec.ratings.bank import BankRater, Profiles
+from kinrec.ratings.gcmc import Decoder, Dense, GCMCRater
 from kinrec.ratings.intervals import Intervals
+from kinrec.ratings.network import Diffuser, Layer, Network, NetworkRater
 from kinrec.ratings.predictor import Predictor
 from kinrec.ratings.rater import BiasRater
 from kinrec.runtime.files import replace_atomically
@@ -73,6 +76,15 @@ _TYPES: dict[str, type] = {
     "draws": Draws,
     "profiles": Profiles,
     "bank_rater": BankRater,
+    "sparse_shift": SparseShift,
+    "low_rank_shift": LowRankShift,
+    "diffuser": Diffuser,
+    "layer": Layer,
+    "network": Network,
+    "network_rater": NetworkRater,
+    "gcmc_dense": Dense,
+    "gcmc_decoder": Decoder,
+    "gcmc_rater": GCMCRater,
 }
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 
