@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 # A net count this small beside what was summed is rounding error: 0.1 + 0.2 - 0.3.
 _ROUNDING = 1e-12
+_MOSTLY = 0.8
+# A larger anonymous order is likely to be many people's, booked as one.
+_MAX_LINKED_ORDER = 50
 # An occasion fades by a factor e over this share of the log's events.
 _PACE_WINDOW = 0.15
 
@@ -52,7 +55,11 @@ class Interactions:
 
     @cached_property
     def positive(self) -> np.ndarray:
-        return self.histories.strengths > 0
+        """Anonymous orders are no positives, unless they are most of the log: see `links`."""
+        positive = self.histories.strengths > 0
+        anonymous = positive[self.histories.offsets[self.log.num_named_users] :]
+        anonymous &= anonymous.sum() > _MOSTLY * positive.sum()
+        return positive
 
     @cached_property
     def num_positives(self) -> int:
@@ -64,7 +71,9 @@ class Interactions:
 
     @cached_property
     def num_active_users(self) -> int:
-        return int(np.count_nonzero(np.diff(self.histories.offsets)))
+        return max(
+            int(np.count_nonzero(np.diff(offsets_of(self.positive)[self.histories.offsets]))), 1
+        )
 
     @cached_property
     def num_warm_items(self) -> int:
@@ -91,7 +100,7 @@ class Interactions:
         from scipy.sparse import block_array, csr_array, vstack
         from scipy.sparse.csgraph import connected_components
 
-        links = self.matrix()
+        links = self.links()
         if by_attributes and self.item_tokens is not None:
             links = vstack([links, self.item_tokens.T], format="csr")
         users_last = [[None, csr_array(links.shape[::-1])], [links, None]]
@@ -127,11 +136,28 @@ class Interactions:
 
     def matrix(self, weights: np.ndarray | None = None) -> csr_array:
         """The users x items matrix of positive pairs, holding ones or a weight for each pair."""
+        return self._matrix(self.positive if weights is None else weights * self.positive)
+
+    def links(self) -> csr_array:
+        """As `matrix`, and with the anonymous orders.
+
+        These tell which items go together, but not what customers take, so only graphs use them.
+        """
+        histories, linked = self.histories, self.histories.strengths > 0
+        anonymous = slice(histories.offsets[self.log.num_named_users], None)
+        sizes = np.diff(histories.offsets[self.log.num_named_users :])
+        linked[anonymous] &= np.repeat(sizes <= _MAX_LINKED_ORDER, sizes)
+        return self._matrix(linked | self.positive)
+
+    def _matrix(self, data: np.ndarray) -> csr_array:
         from scipy.sparse import csr_array
 
-        data = (self.positive if weights is None else weights * self.positive).astype(np.float32)
         matrix = csr_array(
-            (data, self.histories.items.astype(np.int32), self.histories.offsets.copy()),
+            (
+                data.astype(np.float32),
+                self.histories.items.astype(np.int32),
+                self.histories.offsets.copy(),
+            ),
             shape=(self.num_users, self.num_items),
         )
         matrix.eliminate_zeros()

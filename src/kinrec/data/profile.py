@@ -31,7 +31,7 @@ def profile(interactions: Interactions) -> dict[str, Any]:
         "items": int(interactions.warm_items.sum()),
         "pairs": num_pairs,
         "merged_events": len(log) - num_pairs,
-        "positive_pairs": interactions.num_positives,
+        "positive_pairs": int(np.count_nonzero(interactions.histories.strengths)),
         "ratings": None if log.ratings is None else _num_rated_pairs(interactions),
         "scale": None if rated is None else [float(rated.min()), float(rated.max())],
         "value_kind": log.value_kind,

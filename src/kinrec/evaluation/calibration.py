@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinrec.data.interactions import Interactions
 from kinrec.data.split import Split, Targets
 from kinrec.kernels import chances
 from kinrec.kernels.chances import Curves
@@ -149,6 +150,23 @@ def calibrate(ranker: Ranker, split: Split, census: Census, seed: int) -> Calibr
     return Calibration(curves, split.events, split.seconds)
 
 
+def total_activity(curves: Curves, interactions: Interactions) -> np.ndarray:
+    """For each curve, the sum over known users of the factor by which their rates differ."""
+    named = interactions.log.num_named_users
+    activities = np.empty((named, chances.NUM_ACTIVITIES), np.float32)
+    chances.activities(interactions.histories, activities)
+    warm = np.diff(interactions.histories.offsets)[:named] > 0
+    return np.exp(activities[warm] @ curves.weights.T).sum(axis=0) + 1e-30
+
+
+def carried_over(calibration: Calibration, before: np.ndarray, after: Interactions) -> Calibration:
+    """For a longer log, in which users look busier, though the period holds no more events."""
+    curves = calibration.curves
+    shifts = np.log(before / total_activity(curves, after))
+    shifts[chances.NEWCOMER] = 0
+    return calibration._replace(curves=curves._replace(levels=curves.levels + shifts[:, None]))
+
+
 def rescaled(
     calibration: Calibration, curve: int, before: np.ndarray, after: np.ndarray
 ) -> Calibration:
@@ -171,6 +189,8 @@ def _fit_curve(
     weights: np.ndarray,
 ) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray]:
     """Maximum likelihood for 1 - exp(-rate), by Fisher scoring, with no segment falling."""
+    from scipy.optimize import lsq_linear
+
     logarithmic = bool(scores.min(initial=1) >= 0)
     x = np.log(np.maximum(scores, chances.TINY)) if logarithmic else scores
     if not len(x):
@@ -192,7 +212,7 @@ def _fit_curve(
     prior = np.concatenate([rises, 0 * means, [0]])
     prior[-1] = np.log((weights @ taken + 0.5) / (weights @ np.exp(design @ prior) + 1))
     ridge = np.diag([*[_RIDGE] * (len(prior) - 1), 0.3])
-    theta, free = prior.copy(), np.ones(len(prior), bool)
+    theta = prior.copy()
     for _ in range(_STEPS):
         rates = np.exp(np.clip(design @ theta, -30, 2))
         chance = -np.expm1(-rates)
@@ -200,10 +220,10 @@ def _fit_curve(
             theta - prior
         )
         curvature = (design.T * (weights * rates**2 * (1 - chance) / chance)) @ design + ridge
-        free[: len(lengths)] = ((theta > 0) | (gradient > 0))[: len(lengths)]
-        step = np.linalg.solve(curvature[free][:, free], gradient[free])
-        theta[free] += step / max(np.abs(step).max(), 1)
-        theta[: len(lengths)] = np.maximum(theta[: len(lengths)], 0)
+        root = np.linalg.cholesky(curvature)
+        bounds = np.where(np.arange(len(theta)) < len(lengths), -theta, -np.inf), np.inf
+        step = lsq_linear(root.T, np.linalg.solve(root, gradient), bounds, method="bvls").x
+        theta += step / max(np.abs(design @ step).max() / 2, 1)
         if np.abs(step).max() < 0.01:
             break
     activity_weights = theta[len(lengths) : -1]

@@ -12,7 +12,7 @@ from kinrec.data.baskets import halves, held_baskets
 from kinrec.data.interactions import Interactions, known_times, merge
 from kinrec.data.log import Log
 from kinrec.data.split import Split, Targets, hold_out, latest_events, random_events
-from kinrec.evaluation.calibration import Census, calibrate
+from kinrec.evaluation.calibration import Census, calibrate, total_activity
 from kinrec.evaluation.metrics import measure
 from kinrec.kernels.rows import Histories
 from kinrec.scoring.calibration import Calibration
@@ -33,11 +33,13 @@ class Check(NamedTuple):
     Attributes:
         figures: Its metrics, beside those of popular items.
         top_scores: A sample of its lists' personal scores, which `calibration` is in terms of.
+        activity: See `total_activity`.
     """
 
     figures: dict[str, Any]
     calibration: Calibration
     top_scores: np.ndarray
+    activity: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,8 @@ class Holdout:
         apart[others[:: max(len(split.targets) // len(self.checking), 1)]] = True
         census = Census.of(split, self.histories, apart, self.seed)
         calibration = calibrate(ranker, split, census, self.seed)
-        return Check(figures, calibration, top_scores(ranker, self.seed, stored=True))
+        scores = top_scores(ranker, self.seed, stored=True)
+        return Check(figures, calibration, scores, total_activity(calibration.curves, self.train))
 
 
 def top_scores(ranker: Ranker, seed: int, stored: bool) -> np.ndarray:

@@ -46,7 +46,9 @@ def degree_weighting(interactions: Interactions, confidence: float) -> Weighting
     ) ** -_ITEM_DAMPING
     confidences = np.empty(len(interactions.positive), np.float32)
     weigh(Weighting(item_weights, 0.0), interactions.histories, confidences)
-    item_weights *= confidence * interactions.num_positives / (confidences.sum() or 1)
+    item_weights *= (
+        confidence * interactions.num_positives / (confidences[interactions.positive].sum() or 1)
+    )
     return Weighting(item_weights, 0.0)
 
 

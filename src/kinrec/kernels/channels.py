@@ -345,6 +345,9 @@ def softmax_rows(candidates: np.ndarray, num_usual: int, scores: np.ndarray) -> 
             total += scores[row, column] * np.float32(column < num_usual)
         for column in range(count):
             scores[row, column] /= total
+        # The readout has seen only usual candidates, so the others stay below their mean.
+        for column in range(num_usual, count):
+            scores[row, column] /= 1 + np.float32(num_usual) * scores[row, column]
 
 
 @kernel

@@ -17,7 +17,7 @@ from kinrec.data.periods import seconds_of
 from kinrec.data.profile import profile
 from kinrec.data.split import latest_events
 from kinrec.errors import KinrecError
-from kinrec.evaluation.calibration import rescaled
+from kinrec.evaluation.calibration import carried_over, rescaled
 from kinrec.evaluation.holdout import FEW_CHECK_USERS, SHARE, Check, holdouts, top_scores
 from kinrec.graphs.attributes import LOOK_ALIKES, attribute_graph
 from kinrec.graphs.items import item_graph
@@ -151,7 +151,7 @@ class Model(Method, ABC):
         ranker = self.ranker(learned.scorer, interactions, run.seed)
         if found is None:
             return Built(ranker, learned, None)
-        calibration = found.calibration
+        calibration = carried_over(found.calibration, found.activity, interactions)
         if isinstance(learned.scorer, FoldInScorer):  # Each training has its own scale of scores.
             for curve in STORED, FOLDED:
                 scores = top_scores(ranker, run.seed, stored=curve == STORED)

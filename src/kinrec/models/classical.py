@@ -63,7 +63,7 @@ class ItemKNN(Model):
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         graph = item_graph(
-            interactions.matrix(), self.neighbours, (0.5, 0, 0.5), run.seed, self.shrinkage
+            interactions.links(), self.neighbours, (0.5, 0, 0.5), run.seed, self.shrinkage
         )
         return Learned(NeighbourScorer(graph))
 

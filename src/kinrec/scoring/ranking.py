@@ -32,7 +32,7 @@ _BLOCK_ROWS = 512
 
 
 class Popularity(NamedTuple):
-    """The catalogue, most popular first, with each item's share of the top one's popularity."""
+    """The catalogue, most popular first, with each item's share of all popularity."""
 
     items: np.ndarray
     scores: np.ndarray
@@ -41,7 +41,7 @@ class Popularity(NamedTuple):
     def of(cls, interactions: Interactions, window: float) -> Popularity:
         counts = interactions.recent_demand(window)
         order = np.lexsort((-interactions.item_degrees, -counts))
-        return cls(order.astype(np.int32), counts[order] / (counts.max() or np.float32(1)))
+        return cls(order.astype(np.int32), counts[order] / (counts.sum() or np.float32(1)))
 
 
 class Rules(NamedTuple):

@@ -26,6 +26,7 @@ from kinrec.scoring.filterbank import FilterBankScorer
 
 _BESTSELLER_SHARE = 16
 _ABOVE_ANY_SCORE = 1e9
+_RANGE_SAMPLES, _OUTLYING = 10_000, 0.002
 _RECENT_WIDTH = 64
 _RECENT_SWEEPS = 6
 # Shares of the log's events over which popularity fades by a factor e.
@@ -93,12 +94,11 @@ class Layout:
         return weights
 
     def build(self, interactions: Interactions, factors: Factors, seed: int) -> Bank:
-        matrix = interactions.matrix()
-        graph = item_graph(matrix, self.neighbours, BANK_EXPONENTS, seed)
+        graph = item_graph(interactions.links(), self.neighbours, BANK_EXPONENTS, seed)
         return Bank(
             graph,
             self._prior(interactions),
-            donors(matrix, seed),
+            donors(interactions.matrix(), seed),
             as_bytes(factors),
             self._recent_factors(interactions, factors, seed),
             *self._attributes(interactions, seed),
@@ -174,4 +174,10 @@ class Layout:
             columns += [np.log(interactions.recent_demand(window) + 0.1) for window in _WINDOWS[1:]]
         if self.has_times:
             columns += [np.log(interactions.recent_popularity(window) + 0.1) for window in _WINDOWS]
-        return np.column_stack(columns).astype(np.float32)
+        features = np.column_stack(columns).astype(np.float32)
+        # The readout has no examples of items far out in any feature, such as ones without edges.
+        ends = np.cumsum(degrees, dtype=float)
+        taken = features[np.searchsorted(ends, np.linspace(0.5, ends[-1] - 0.5, _RANGE_SAMPLES))]
+        lowest = np.quantile(taken[:, 1:], _OUTLYING, axis=0)
+        np.maximum(features[:, 1:], lowest.astype(np.float32), out=features[:, 1:])
+        return features
