@@ -111,7 +111,7 @@ def baskets(data: Path, prepare: Callable[[Log], Log] = lambda log: log) -> None
     earlier, validation = completion(train)
     grid = [
         kinrec.ItemKNN(neighbours=n, shrinkage=s)
-        for n, s in product((5, 10, 20, 50, 200), (0, 20, 100))
+        for n, s in product((3, 5, 10, 20, 50, 200), (0, 20, 100))
     ]
     best = max(grid, key=lambda model: validation(*knn(earlier, model)))
     ours = quality(kinrec.fit(train).baskets, merge(train))

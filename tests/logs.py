@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from kinrec.data.attributes import Attribute, Attributes
 from kinrec.data.ids import Ids
 from kinrec.data.log import Log
+from kinrec.kernels.rows import Rows
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "examples" / "generated_orders.csv"
@@ -83,3 +85,16 @@ def planted_ratings(num_users=300, seed=0):
     kept = np.setdiff1d(np.arange(len(users)), held)
     log = make_log(users[kept], names[kept], values=values[kept], value_kind="rating")
     return log, [(str(users[at]), str(names[at])) for at in held], values[held]
+
+
+def attributes(categories, **numbers):
+    """A table with the column "kind" from {id: category}, and number columns from {id: number}."""
+    names = sorted(categories)
+    values, codes = np.unique([categories[name] for name in names], return_inverse=True)
+    rows = Rows(np.arange(len(names) + 1), codes.astype(np.uint32))
+    columns = [Attribute("kind", "category", Ids.of(values.tolist()), rows, np.empty(0))]
+    none = Rows(np.zeros(len(names) + 1, np.int64), np.empty(0, np.uint32))
+    for column, own in numbers.items():
+        cells = np.array([own.get(name, np.nan) for name in names], float)
+        columns.append(Attribute(column, "number", Ids.of([]), none, cells))
+    return Attributes(Ids.of(names), tuple(columns))

@@ -48,6 +48,7 @@ def formulas(scorer):
         channels.ONE_HOP: x @ weights,
         channels.TWO_HOPS: sources @ largest(weights, candidates.HOP_EDGES),
         channels.SQUARES: np.sqrt(x @ weights**2),
+        channels.PEAK: (x[:, :, None] * weights).max(axis=1),
         channels.WALK: x @ walks,
         channels.BALANCED_WALK: x * np.sqrt(1 + x.sum(0)) @ walks,
         channels.COPYING: jaccard**2 @ x,
@@ -60,7 +61,7 @@ def formulas(scorer):
     }
 
 
-@pytest.mark.parametrize("channel", range(channels.RECENT_FACTORS + 1))
+@pytest.mark.parametrize("channel", [*range(channels.RECENT_FACTORS + 1), channels.PEAK])
 def test_a_channel_is_its_formula(scorer, formulas, channel):
     columns, features = scorer.describe(merge(LOG).histories)
     position = scorer.bank.channels.tolist().index(channel)

@@ -5,7 +5,7 @@ import pytest
 
 import kinrec
 from kinrec.models.filterbank.examples import Examples, _thin
-from kinrec.models.readout import _Network, softmax_slopes, train_readout
+from kinrec.models.readout import _Network, linear_readout, softmax_slopes, train_readout
 from logs import log_of, make_log, planted_log, random_log
 
 
@@ -40,7 +40,7 @@ def test_the_gradient_matches_finite_differences():
 
 def test_the_readout_learns_what_no_weighted_sum_can():
     rng = np.random.default_rng(0)
-    readout = train_readout(random_examples(5000, rng), np.zeros(3, np.float32), seed=0)
+    readout = train_readout(random_examples(5000, rng), linear_readout(np.zeros(3)), seed=0)
     fresh = random_examples(500, rng)
     assert (readout(fresh.features).argmax(axis=1) == fresh.targets.argmax(axis=1)).mean() > 0.7
 

@@ -77,6 +77,7 @@ _READING: dict[str, tuple[Any, str, str]] = {
     "repeats": (bool, "", "Also recommend what a user has taken before."),
     "value_kind": (str, "count|rating", "What the values are."),
     "positive_from": (float, "RATING", "The lowest positive rating; by default the midpoint."),
+    "zero": (str, "rating|unrated", "What a rating of 0 is."),
     "min_count": (int, "N", "Keep users and items with at least N events."),
     "time_format": (str, "FORMAT", "day-first, month-first, s, ms, or a pattern like %d/%m/%Y."),
     "layout": (str, "table|adjacency", "How a text file is laid out."),

@@ -76,10 +76,10 @@ def read_log(path: Path, task: str, threads: int | None, reading: dict[str, Any]
     """Read a log, and say what it holds."""
     from kinrec.data.interactions import merge
     from kinrec.data.profile import profile
-    from kinrec.data.ratings import rated_pairs
+    from kinrec.models.rating.base import rating_pairs
     from kinrec.reading import read
 
     log = read(path, threads=threads, **reading)
-    pairs = rated_pairs(log) if task == "rating" else merge(log)
+    pairs = rating_pairs(log) if task == "rating" else merge(log)
     note(*describe.as_lines(describe.log_facts(profile(pairs), task)))
     return log

@@ -48,7 +48,9 @@ def held_baskets(baskets: Log, share: float, seed: int) -> np.ndarray:
     """Mark the events of the latest baskets or, without times, of random ones."""
     if known_times(baskets) is not None:
         return latest_events(baskets, share)
-    return (np.random.default_rng(seed).random(len(baskets.user_ids)) < share)[baskets.users]
+    return (np.random.default_rng([seed, len(baskets)]).random(len(baskets.user_ids)) < share)[
+        baskets.users
+    ]
 
 
 def halves(baskets: Log, item_ids: Ids, known: np.ndarray, seed: int) -> tuple[Histories, Targets]:

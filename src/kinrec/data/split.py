@@ -72,6 +72,7 @@ class Split:
         left_out: The number of held-out pairs that are not among them, by reason.
         reachable: These, and the items that have only attributes.
         newcomers: The targets of users without events in training.
+        engaged: Where there is a goal, the targets that there would be without one.
         events, seconds: The size of the held-out part, and its length if it has times.
     """
 
@@ -82,6 +83,7 @@ class Split:
     newcomers: Targets = NO_TARGETS
     events: int = 0
     seconds: float | None = None
+    engaged: Targets = NO_TARGETS
 
 
 def pair_with(train: Interactions, test_log: Log) -> Split:
@@ -108,6 +110,7 @@ def pair_with(train: Interactions, test_log: Log) -> Split:
         "already seen in training": _among(users.astype(np.int64) << 32 | items, seen),
     }
     eligible = ~np.any(list(reasons.values()), axis=0) & (items >= 0)
+    engaged = ~np.any([each for why, each in reasons.items() if why != f"no {own.goal}"], axis=0)
     reasons["a user unknown in training"] = ~warm_users
     reasons["an item unknown in training"] = ~np.append(train.warm_items, False)[items]
     keep = np.ones(len(users), bool)
@@ -133,6 +136,7 @@ def pair_with(train: Interactions, test_log: Log) -> Split:
         targets(eligible & ~warm_users),
         len(test_log),
         seconds if seconds > 0 else None,
+        NO_TARGETS if own.goal is None else targets(engaged & warm_users & (items >= 0)),
     )
 
 

@@ -1,140 +1,88 @@
-"""Learning probabilities from a holdout, and scoring them on a test."""
+"""Learning probabilities from a holdout.
+
+A rate is how much a user is expected to take, times a rising function of the item's score. The
+first factor is learned on all of the holdout's users, and the second on those kept apart.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kinrec.data.interactions import Interactions
-from kinrec.data.split import Split, Targets
+from kinrec.data.split import Split
+from kinrec.evaluation.outcomes import TOP, Census, Outcomes, outcomes
 from kinrec.kernels import chances
 from kinrec.kernels.chances import Curves
-from kinrec.kernels.rows import Histories, offsets_of
-from kinrec.runtime.threads import SerialBlas, map_blocks, row_blocks
+from kinrec.kernels.rows import Histories
+from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.calibration import Calibration
 from kinrec.scoring.ranking import Ranker
 
-TOP = 20
-_SAMPLED_ITEMS = 96
-_SAMPLED_TARGETS = 8
-_BLOCK_USERS = 16
 _NUM_KNOTS = 10
 _STEPS = 25
 _RIDGE = 2.0
-_IDLE_USERS = 500
+# Users see the top of a list, so it weighs most.
+_TAIL_WEIGHT = 0.1
+# Hits in a short list grow more slowly than what a user takes.
+_DIMINISHING = 0.75
 _NEWCOMERS = 300
 
 
-class Census(NamedTuple):
-    """A sample of users, with or without targets, and how many users each stands for."""
-
-    targets: Targets
-    weights: np.ndarray
-
-    @classmethod
-    def of(
-        cls,
-        split: Split,
-        histories: Histories,
-        active: np.ndarray,
-        seed: int,
-        limit: int = _IDLE_USERS,
-    ) -> Census:
-        """The `active` ones among the split's reachable users, and some who took nothing."""
-        every, warm = split.reachable, np.flatnonzero(np.diff(histories.offsets))
-        if histories is split.train.histories:
-            warm = warm[warm < split.train.log.num_named_users]
-        idle = np.setdiff1d(warm, every.users)
-        some, own = np.random.default_rng(seed).permutation(idle)[:limit], every.select(active)
-        counts = np.append(own.counts, np.zeros(len(some), int))
-        weights = [len(every.items) / max(len(own.items), 1), len(idle) / max(len(some), 1)]
-        targets = Targets(np.append(own.users, some), offsets_of(counts), own.items)
-        return cls(targets, np.repeat(weights, [len(own), len(some)]))
-
-
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """Pairs that stand for every user and eligible item: all of each list's top, and samples.
+class Appetite(NamedTuple):
+    """How much each user takes in a holdout is in proportion to exp(activities @ weights).
 
     Attributes:
-        rows: Each pair's position among the users.
-        weights: How many of that user's pairs it stands for.
+        total: The sum of that over the holdout's users.
     """
 
-    rows: np.ndarray
-    ranks: np.ndarray
-    scores: np.ndarray
-    personal: np.ndarray
-    chances: np.ndarray
-    taken: np.ndarray
     weights: np.ndarray
+    total: float
 
-    def log_losses(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each user, the summed cross-entropy and the number of pairs that it is over."""
-        likelihoods = np.where(self.taken, self.chances, 1 - self.chances.astype(float))
-        losses = np.bincount(self.rows, -self.weights * np.log(likelihoods))
-        return losses, np.bincount(self.rows, self.weights)
-
-
-def outcomes(ranker: Ranker, targets: Targets, seed: int) -> Outcomes:
-    num_items = len(ranker.popularity.items)
-
-    def sample(rows: slice) -> list[np.ndarray]:
-        users, rng = targets.users[rows], np.random.default_rng([seed, rows.start])
-        histories, counts = ranker.histories.take(users), targets.counts[rows]
-        top = ranker.rank(histories, TOP, users=users)
-        sampled, allowed = np.zeros(num_items, bool), np.zeros(num_items, bool)
-        sampled[rng.choice(num_items, min(_SAMPLED_ITEMS, num_items), replace=False)] = True
-        own = np.split(targets.items[targets.offsets[rows.start] :], np.cumsum(counts))[:-1]
-        picked = [np.sort(rng.permutation(items)[:_SAMPLED_TARGETS]) for items in own]
-        some = Targets(
-            users, offsets_of(np.minimum(counts, _SAMPLED_TARGETS)), np.concatenate(picked)
-        )
-        allowed[some.items] = True
-        rest = ranker.rank_all(histories, allowed | sampled, users)
-        listed = Targets(
-            users,
-            offsets_of((top.items >= 0).sum(axis=1)),
-            np.sort(top.items)[np.sort(top.items) >= 0],
-        )
-        rest_weights = ~listed.hits(rest.items) * np.where(
-            targets.hits(rest.items, rows),
-            some.hits(rest.items) * np.maximum(counts / _SAMPLED_TARGETS, 1)[:, None],
-            sampled[rest.items] * num_items / sampled.sum(),
-        )
-        parts = []
-        for ranking, weights, first in (
-            (top, np.ones(top.items.shape), 0),
-            (rest, rest_weights, TOP),
-        ):
-            places, ranks = kept = np.nonzero(weights * (ranking.items >= 0))
-            taken = targets.hits(ranking.items, rows)[kept]
-            known = ranking.scores if ranking.chances is None else ranking.chances
-            personal = ranks < ranking.num_personal[places]
-            found = ranking.scores[kept], personal, known[kept], taken, weights[kept]
-            parts.append([places + rows.start, ranks + first, *found])
-        return list(map(np.concatenate, zip(*parts, strict=True)))
-
-    blocks = list(map_blocks(sample, row_blocks(len(targets), _BLOCK_USERS)))
-    return Outcomes(*map(np.concatenate, zip(*blocks, strict=True)))
+    @classmethod
+    def fit(cls, activities: np.ndarray, counts: np.ndarray) -> Appetite:
+        """A Poisson regression."""
+        design = np.column_stack([activities - activities.mean(axis=0), np.ones(len(counts))])
+        wanted, ridge = counts**_DIMINISHING, np.diag([10 * _RIDGE] * activities.shape[1] + [1e-6])
+        theta = np.append(0 * activities[0], np.log(wanted.mean() + 1e-9)).astype(float)
+        for _ in range(_STEPS):
+            rates = np.exp(design @ theta)
+            gradient = design.T @ (wanted - rates) - ridge @ theta
+            step = np.linalg.solve((design.T * rates) @ design + ridge, gradient)
+            theta += step / max(np.abs(design @ step).max() / 2, 1)
+            if np.abs(step).max() < 1e-3:
+                break
+        return cls(theta[:-1], float(np.exp(activities @ theta[:-1]).sum()))
 
 
-def calibrate(ranker: Ranker, split: Split, census: Census, seed: int) -> Calibration:
+def activities_of(histories: Histories, users: np.ndarray) -> np.ndarray:
+    activities = np.empty((histories.num_rows, chances.NUM_ACTIVITIES), np.float32)
+    chances.activities(histories, activities)
+    return activities[users]
+
+
+def calibrate(
+    ranker: Ranker, split: Split, census: Census, seed: int
+) -> tuple[Calibration, Appetite]:
     """`ranker` was fitted on the split's training part."""
-    targets, fitted = census.targets, {}
-    activities = np.empty((len(targets), chances.NUM_ACTIVITIES), np.float32)
-    chances.activities(ranker.histories.take(targets.users), activities)
+    counts = np.zeros(ranker.histories.num_rows)
+    counts[split.reachable.users] = split.reachable.counts
+    activities, fitted = activities_of(ranker.histories, np.arange(len(counts))), {}
     with SerialBlas():
-        found = outcomes(ranker, targets, seed)
-        weights = (census.weights / census.weights[0])[found.rows] * found.weights
+        appetite = Appetite.fit(activities[census.everyone], counts[census.everyone])
+        found = outcomes(ranker, census.targets, seed)
+        found = replace(
+            found, weights=(census.weights / census.weights[0])[found.rows] * found.weights
+        )
+        own_activities = activities[census.targets.users][found.rows]
         for curve, own in ((chances.STORED, found.personal), (chances.FALLBACK, ~found.personal)):
-            scores = found.scores
+            pairs = found
             if not own.any():  # A curve that the holdout never used gives the ordinary rate.
-                own, scores = found.ranks >= TOP * (found.ranks >= TOP).any(), np.ones_like(scores)
-            pairs = scores[own], found.ranks[own], activities[found.rows[own]]
-            fitted[curve] = _fit_curve(*pairs, found.taken[own], weights[own])
+                pairs = replace(found, scores=np.ones_like(found.scores))
+                own = found.ranks >= TOP * (found.ranks >= TOP).any()
+            fitted[curve] = _fit_curve(pairs.select(own), own_activities[own], appetite.weights)
         fitted[chances.FOLDED] = fitted[chances.STORED]
 
         newcomers = split.newcomers
@@ -142,29 +90,36 @@ def calibrate(ranker: Ranker, split: Split, census: Census, seed: int) -> Calibr
             newcomers = replace(split.reachable, users=np.full(len(split.reachable), -1))
         found = outcomes(ranker, newcomers.sample(_NEWCOMERS, seed), seed)
         none = np.zeros((len(found.rows), chances.NUM_ACTIVITIES), np.float32)
-        fitted[chances.NEWCOMER] = _fit_curve(
-            found.scores, found.ranks, none, found.taken, found.weights
-        )
+        fitted[chances.NEWCOMER] = _fit_curve(found, none, 0 * appetite.weights)
     by_number = (fitted[curve] for curve in range(chances.NUM_CURVES))
     curves = Curves(*map(np.array, zip(*by_number, strict=True)))
-    return Calibration(curves, split.events, split.seconds)
+    return Calibration(curves, split.events, split.seconds), appetite
 
 
-def total_activity(curves: Curves, interactions: Interactions) -> np.ndarray:
-    """For each curve, the sum over known users of the factor by which their rates differ."""
-    named = interactions.log.num_named_users
-    activities = np.empty((named, chances.NUM_ACTIVITIES), np.float32)
-    chances.activities(interactions.histories, activities)
-    warm = np.diff(interactions.histories.offsets)[:named] > 0
-    return np.exp(activities[warm] @ curves.weights.T).sum(axis=0) + 1e-30
-
-
-def carried_over(calibration: Calibration, before: np.ndarray, after: Interactions) -> Calibration:
+def carried_over(calibration: Calibration, appetite: Appetite, after: Interactions) -> Calibration:
     """For a longer log, in which users look busier, though the period holds no more events."""
+    users = np.flatnonzero(np.diff(after.histories.offsets)[: after.log.num_named_users])
+    total = np.exp(activities_of(after.histories, users) @ appetite.weights).sum()
+    shifts = np.log(appetite.total / total) * (np.arange(chances.NUM_CURVES) != chances.NEWCOMER)
     curves = calibration.curves
-    shifts = np.log(before / total_activity(curves, after))
-    shifts[chances.NEWCOMER] = 0
     return calibration._replace(curves=curves._replace(levels=curves.levels + shifts[:, None]))
+
+
+def pooled(calibrations: list[Calibration]) -> Calibration:
+    """The mean of several that were carried over to one log, in the terms of the first."""
+    first = calibrations[0].curves
+    levels = [
+        [
+            np.interp(first.knots[curve], curves.knots[curve], curves.levels[curve])
+            + np.log(calibrations[0].events / events) * (curve != chances.NEWCOMER)
+            for curve in range(chances.NUM_CURVES)
+        ]
+        for curves, events, *_ in calibrations
+    ]
+    weights = np.mean([each.curves.weights for each in calibrations], axis=0)
+    return calibrations[0]._replace(
+        curves=first._replace(levels=np.mean(levels, 0), weights=weights)
+    )
 
 
 def rescaled(
@@ -182,39 +137,41 @@ def rescaled(
 
 
 def _fit_curve(
-    scores: np.ndarray,
-    ranks: np.ndarray,
-    activities: np.ndarray,
-    taken: np.ndarray,
-    weights: np.ndarray,
+    pairs: Outcomes, activities: np.ndarray, appetites: np.ndarray
 ) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray]:
-    """Maximum likelihood for 1 - exp(-rate), by Fisher scoring, with no segment falling."""
+    """Maximum likelihood for 1 - exp(-rate), by Fisher scoring, with no segment falling.
+
+    Scores mean more or less in a longer history, so its length gets a weight of its own.
+    """
     from scipy.optimize import lsq_linear
 
-    logarithmic = bool(scores.min(initial=1) >= 0)
-    x = np.log(np.maximum(scores, chances.TINY)) if logarithmic else scores
+    logarithmic = bool(pairs.scores.min(initial=1) >= 0)
+    x = np.log(np.maximum(pairs.scores, chances.TINY)) if logarithmic else pairs.scores
     if not len(x):
         flat = np.full(_NUM_KNOTS, np.log(1e-3))
-        return logarithmic, np.arange(_NUM_KNOTS, dtype=float), flat, np.zeros(activities.shape[1])
-    top = x[ranks < TOP] if (ranks < TOP).any() else x
-    corners = [
+        return logarithmic, np.arange(_NUM_KNOTS, dtype=float), flat, 0 * appetites
+    on_top, taken = pairs.ranks < TOP, pairs.taken
+    weights, top = (
+        pairs.weights * np.where(on_top, 1, _TAIL_WEIGHT),
+        x[on_top] if on_top.any() else x,
+    )
+    corners = (
         np.quantile(x, [0, 0.2, 0.45]),
         np.quantile(top, [0.05, 0.3, 0.6, 0.85, 0.96, 0.993, 1]),
-    ]
+    )
     knots = np.sort(np.concatenate(corners)).astype(float)
-    lengths = np.diff(knots)
-    means = np.average(activities, 0, weights)
+    lengths, offsets = np.diff(knots), activities @ appetites
+    mean_length = np.average(activities[:, 0], weights=weights)
     ramps = np.clip((x[:, None] - knots[:-1]) / (lengths + chances.TINY), 0, 1)
-    design = np.column_stack([ramps, activities - means, np.ones(len(x))])
+    design = np.column_stack([ramps, activities[:, 0] - mean_length, np.ones(len(x))])
 
     # With few hits a curve stays near this one: rates in proportion to scores that are shares.
     rises = np.minimum(lengths, 3) if logarithmic else lengths / (x.std() + chances.TINY)
-    prior = np.concatenate([rises, 0 * means, [0]])
-    prior[-1] = np.log((weights @ taken + 0.5) / (weights @ np.exp(design @ prior) + 1))
-    ridge = np.diag([*[_RIDGE] * (len(prior) - 1), 0.3])
-    theta = prior.copy()
+    prior = np.append(rises, [0, 0])
+    prior[-1] = np.log((weights @ taken + 0.5) / (weights @ np.exp(design @ prior + offsets)))
+    ridge, theta = np.diag([*[_RIDGE] * (len(prior) - 1), 0.3]), prior.copy()
     for _ in range(_STEPS):
-        rates = np.exp(np.clip(design @ theta, -30, 2))
+        rates = np.exp(np.clip(design @ theta + offsets, -30, 2))
         chance = -np.expm1(-rates)
         gradient = design.T @ (weights * (taken - chance) * rates / chance) - ridge @ (
             theta - prior
@@ -226,6 +183,5 @@ def _fit_curve(
         theta += step / max(np.abs(design @ step).max() / 2, 1)
         if np.abs(step).max() < 0.01:
             break
-    activity_weights = theta[len(lengths) : -1]
-    levels = np.cumsum([theta[-1] - activity_weights @ means, *theta[: len(lengths)]])
-    return logarithmic, knots, levels, activity_weights
+    levels = np.cumsum([theta[-1] - theta[-2] * mean_length, *np.maximum(theta[:-2], 0)])
+    return logarithmic, knots, levels, appetites + theta[-2] * np.eye(len(appetites))[0]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kinrec.data.split import Split, Targets
-from kinrec.evaluation.calibration import TOP, Census, outcomes
 from kinrec.evaluation.metrics import measure
+from kinrec.evaluation.outcomes import TOP, Census, outcomes
 from kinrec.scoring.ranking import Ranker
 
 _SAMPLED_USERS = 1000

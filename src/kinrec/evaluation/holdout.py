@@ -11,9 +11,10 @@ import numpy as np
 from kinrec.data.baskets import halves, held_baskets
 from kinrec.data.interactions import Interactions, known_times, merge
 from kinrec.data.log import Log
-from kinrec.data.split import Split, Targets, hold_out, latest_events, random_events
-from kinrec.evaluation.calibration import Census, calibrate, total_activity
+from kinrec.data.split import NO_TARGETS, Split, Targets, hold_out, latest_events, random_events
+from kinrec.evaluation.calibration import Appetite, calibrate
 from kinrec.evaluation.metrics import measure
+from kinrec.evaluation.outcomes import Census
 from kinrec.kernels.rows import Histories
 from kinrec.scoring.calibration import Calibration
 from kinrec.scoring.ranking import POPULARITY_WINDOW, Popularity, Ranker
@@ -33,13 +34,12 @@ class Check(NamedTuple):
     Attributes:
         figures: Its metrics, beside those of popular items.
         top_scores: A sample of its lists' personal scores, which `calibration` is in terms of.
-        activity: See `total_activity`.
     """
 
     figures: dict[str, Any]
     calibration: Calibration
     top_scores: np.ndarray
-    activity: np.ndarray
+    appetite: Appetite
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,7 @@ class Holdout:
     Attributes:
         histories: Those that the targets' users are numbered by. For baskets they are no part of
             the training part; otherwise they are its own.
+        engaged: Those of `Split.engaged` whose users are not checked on.
     """
 
     split: Split
@@ -57,6 +58,7 @@ class Holdout:
     checking: Targets
     by_time: bool
     seed: int = 0
+    engaged: Targets = NO_TARGETS
 
     @property
     def train(self) -> Interactions:
@@ -83,9 +85,9 @@ class Holdout:
         others = np.flatnonzero(~np.isin(split.reachable.users, split.targets.users))
         apart[others[:: max(len(split.targets) // len(self.checking), 1)]] = True
         census = Census.of(split, self.histories, apart, self.seed)
-        calibration = calibrate(ranker, split, census, self.seed)
+        calibration, appetite = calibrate(ranker, split, census, self.seed)
         scores = top_scores(ranker, self.seed, stored=True)
-        return Check(figures, calibration, scores, total_activity(calibration.curves, self.train))
+        return Check(figures, calibration, scores, appetite)
 
 
 def top_scores(ranker: Ranker, seed: int, stored: bool) -> np.ndarray:
@@ -120,9 +122,11 @@ def holdouts(
     checked_ids = first.train.log.user_ids.take(checked)
 
     def divide(split: Split) -> Holdout:
-        apart = np.isin(split.targets.users, split.train.log.user_ids.find(checked_ids))
+        checking = split.train.log.user_ids.find(checked_ids)
+        apart = np.isin(split.targets.users, checking)
+        engaged = split.engaged.select(~np.isin(split.engaged.users, checking))
         parts = split.targets.select(~apart), split.targets.select(apart)
-        return Holdout(split, split.train.histories, *parts, by_time, seed)
+        return Holdout(split, split.train.histories, *parts, by_time, seed, engaged)
 
     yield divide(first)
     if by_time:
@@ -138,13 +142,14 @@ def holdouts(
 
 def basket_holdouts(baskets: Log, seed: int) -> Iterator[Holdout]:
     """Whole baskets are left out of training, and each is to be completed from a half."""
-    held = held_baskets(baskets, SHARE, seed)
-    if held.any() and not held.all():
-        train = merge(baskets.select(~held))
-        given, targets = halves(baskets.select(held), train.log.item_ids, train.warm_items, seed)
-        split, apart = Split(train, targets, {}, targets), _checking(targets, _CHECK_SHARE, seed)
-        parts = targets.select(~apart), targets.select(apart)
-        yield Holdout(split, given, *parts, train.first_ages is not None, seed)
+    while (held := held_baskets(baskets, SHARE, seed)).any() and not held.all():
+        later, baskets = baskets.select(held), baskets.select(~held)
+        train = merge(baskets)
+        given, targets = halves(later, train.log.item_ids, train.warm_items, seed)
+        apart = _checking(targets, _CHECK_SHARE, seed)
+        split = Split(train, targets, {}, targets, events=len(later))
+        # They are cut by time, but a basket is as large in any window.
+        yield Holdout(split, given, targets.select(~apart), targets.select(apart), False, seed)
 
 
 def _checking(targets: Targets, share: float, seed: int) -> np.ndarray:

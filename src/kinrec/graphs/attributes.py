@@ -24,7 +24,8 @@ _SPARE_DIRECTIONS = 8
 
 
 def as_tokens(matrix: csr_array) -> Tokens:
-    return Tokens(*as_rows(matrix), matrix.data, int(matrix.shape[1]))
+    rarities = np.maximum(np.bincount(matrix.indices, minlength=matrix.shape[1]), 1) ** -0.5
+    return Tokens(*as_rows(matrix), matrix.data, rarities.astype("f4"), int(matrix.shape[1]))
 
 
 def attribute_graph(

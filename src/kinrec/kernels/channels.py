@@ -37,9 +37,10 @@ from kinrec.kernels.tokens import Tokens, profile_scores
     OWN_RECENCY,
     OWN_AGE,
     OWN_STRENGTH,
-) = range(19)
+    PEAK,
+) = range(20)
 # For each type of event: the filter of the history's items that have it, and whether the item has.
-TYPE_FILTERS, OWN_TYPES, NUM_CHANNELS = 19, 27, 35
+TYPE_FILTERS, OWN_TYPES, NUM_CHANNELS = 20, 28, 36
 NUM_USER_FEATURES = 3
 
 NUM_DONORS = 50
@@ -132,6 +133,7 @@ def _graph_channels(
                 values[DISLIKE, column] += weight
                 continue
             values[SQUARES, column] += weight * weight
+            values[PEAK, column] = max(values[PEAK, column], weight)
             values[WALK, column] += walk
             values[BALANCED_WALK, column] += root_degree * walk
             values[STRENGTH, column] += strength * weight

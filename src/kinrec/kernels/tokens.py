@@ -13,11 +13,16 @@ from kinrec.kernels.select import item_of, keep_largest, pack, score_of, sort_de
 
 
 class Tokens(NamedTuple):
-    """A sparse row of unit length, or an empty one, for each item."""
+    """A sparse row of unit length, or an empty one, for each item.
+
+    Attributes:
+        rarities: For each token, one over the root of the number of items that have it.
+    """
 
     offsets: np.ndarray
     entries: np.ndarray
     weights: np.ndarray
+    rarities: np.ndarray
     width: int
 
 
@@ -30,9 +35,9 @@ def token_dot(tokens: Tokens, item: Index, profile: np.ndarray) -> np.float32:
 
 
 @step
-def add_tokens(tokens: Tokens, item: Index, weight: float, profile: np.ndarray) -> None:
+def add_tokens(tokens: Tokens, item: Index, profile: np.ndarray) -> None:
     for at in range(np.uint64(tokens.offsets[item]), np.uint64(tokens.offsets[item + 1])):
-        profile[tokens.entries[at]] += np.float32(weight) * tokens.weights[at]
+        profile[tokens.entries[at]] += tokens.weights[at]
 
 
 @step
@@ -50,10 +55,17 @@ def profile_scores(
     profile: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Write each item's summed cosine to a history's positives. `profile` is zeros, and left so."""
+    """Write what each item shares with a history's positives, rare tokens counting most.
+
+    `profile` is zeros, and is left so.
+    """
     entries = range(histories.offsets[row], histories.offsets[row + 1])
     for entry in entries:
-        add_tokens(tokens, histories.items[entry], 1.0 * (histories.strengths[entry] > 0), profile)
+        item = histories.items[entry]
+        if histories.strengths[entry] > 0:
+            for at in range(np.uint64(tokens.offsets[item]), np.uint64(tokens.offsets[item + 1])):
+                token = tokens.entries[at]
+                profile[token] += tokens.rarities[token] * tokens.weights[at]
     for column in range(len(items)):
         scores[column] = token_dot(tokens, np.uint32(items[column]), profile)
     for entry in entries:
@@ -61,11 +73,20 @@ def profile_scores(
 
 
 @kernel
-def score_by_profiles(
-    tokens: Tokens, histories: Histories, items: np.ndarray, profile: np.ndarray, scores: np.ndarray
-) -> None:
-    for row in range(len(scores)):
-        profile_scores(tokens, histories, row, items, profile, scores[row])
+def count_tokens(tokens: Tokens, histories: Histories, counts: np.ndarray) -> None:
+    """Add for each history how many of its positives have each token."""
+    for row in range(len(counts)):
+        for entry in range(histories.offsets[row], histories.offsets[row + 1]):
+            item = histories.items[entry]
+            for at in range(tokens.offsets[item], tokens.offsets[item + 1]):
+                counts[row, tokens.entries[at]] += histories.strengths[entry] > 0
+
+
+@kernel
+def dot_profiles(tokens: Tokens, items: np.ndarray, profiles: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(profiles)):
+        for column in range(len(items)):
+            sums[row, column] = token_dot(tokens, np.uint32(items[column]), profiles[row])
 
 
 @kernel
@@ -77,7 +98,7 @@ def token_contributions(
         for rank in range(items.shape[1]):
             if items[row, rank] >= 0:
                 item = np.uint32(items[row, rank])
-                add_tokens(tokens, item, 1.0, profile)
+                add_tokens(tokens, item, profile)
                 for entry in range(histories.offsets[row], histories.offsets[row + 1]):
                     out[entry, rank] = token_dot(tokens, histories.items[entry], profile)
                 clear_tokens(tokens, item, profile)
@@ -103,7 +124,7 @@ def most_alike(
     edge = 0
     for row in range(len(block.offsets) - 1):
         item, size = np.uint32(first_item + row), 0
-        add_tokens(tokens, item, 1.0, profile)
+        add_tokens(tokens, item, profile)
         met[item] = True
         for token in tokens.entries[tokens.offsets[item] : tokens.offsets[item + 1]]:
             for other in holders.entries[holders.offsets[token] : holders.offsets[token + 1]]:

@@ -151,7 +151,7 @@ class Model(Method, ABC):
         ranker = self.ranker(learned.scorer, interactions, run.seed)
         if found is None:
             return Built(ranker, learned, None)
-        calibration = carried_over(found.calibration, found.activity, interactions)
+        calibration = carried_over(found.calibration, found.appetite, interactions)
         if isinstance(learned.scorer, FoldInScorer):  # Each training has its own scale of scores.
             for curve in STORED, FOLDED:
                 scores = top_scores(ranker, run.seed, stored=curve == STORED)

@@ -54,12 +54,12 @@ def linear_readout(weights: np.ndarray) -> Readout:
 
 def train_readout(
     examples: Examples,
-    fixed_weights: np.ndarray,
+    base: Readout,
     seed: int,
     slopes: Slopes = softmax_slopes,
     rate: float = 0.01,
 ) -> Readout:
-    """Learn a correction to `fixed_weights`; the fewer the examples, the smaller it is held.
+    """Learn a correction to `base`; the fewer the examples, the smaller it is held.
 
     The examples are standardised in place.
     """
@@ -68,7 +68,7 @@ def train_readout(
     means, spreads = sample.mean(axis=(0, 2), dtype=float), sample.std(axis=(0, 2), dtype=float)
     # A feature that never varied has taught nothing, and must not act when it does vary.
     scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, 0.1), 0)
-    offsets = examples.offsets + fixed_weights @ features
+    offsets = examples.offsets + base(features)
     features -= means[:, None].astype(np.float32)
     features *= scales[:, None].astype(np.float32)
     examples = Examples(features, offsets, examples.targets)
@@ -92,10 +92,11 @@ def train_readout(
     output = np.concatenate([network.output for network in networks]) / _NUM_NETWORKS
     linear = np.mean([network.linear for network in networks], axis=0) * scales
     linear[constant] -= linear @ means
-    direct = linear_readout(fixed_weights + linear)
-    return Readout(
-        np.vstack([hidden, direct.hidden], dtype="f4"), np.concatenate([output, direct.output])
-    )
+    if len(base.output) == 2:  # Two linear readouts are one.
+        parts = [Readout(hidden, output), linear_readout(base.hidden[0] + linear)]
+    else:
+        parts = [Readout(hidden, output), linear_readout(linear), base]
+    return Readout(*(np.concatenate(each, dtype="f4") for each in zip(*parts, strict=True)))
 
 
 class _Network:

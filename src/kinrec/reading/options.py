@@ -38,6 +38,7 @@ class Options:
     context: tuple[str | int, ...] = ()
     kinds: Mapping[str, str] = field(default_factory=dict)
     describes: str | None = None
+    zero: str | None = None
 
     @property
     def row_content(self) -> str:
@@ -49,6 +50,7 @@ class Options:
             _check_choice(f"The kind of {column}", kind, *get_args(AttributeKind), "none")
         _check_choice("--value-kind", self.value_kind, "count", "rating")
         _check_choice("--layout", self.layout, "table", "adjacency")
+        _check_choice("--zero", self.zero, "rating", "unrated")
         _check_choice("--decimal", self.decimal, ".", ",")
         if not (isinstance(self.time_format, str) and "%" in self.time_format):
             named = (*DATE_ORDERS, *TIME_UNITS, "excel")

@@ -36,6 +36,7 @@ def read(
     repeats: bool = False,
     value_kind: ValueKind | None = None,
     positive_from: float | None = None,
+    zero: str | None = None,
     min_count: int = 1,
     time_format: str | None = None,
     layout: str | None = None,
@@ -61,6 +62,7 @@ def read(
         repeats: Whether what a user took may be recommended to them again.
         value_kind: "count" or "rating".
         positive_from: The lowest rating that is a positive.
+        zero: Whether a 0 among ratings is a "rating" or stands for "unrated".
         min_count: Drop users and items with fewer events, until all that remain have as many.
         time_format: "day-first", "month-first", "year-first", "s", "ms", "us", "ns", "excel",
             or a strptime pattern.
@@ -96,6 +98,7 @@ def read(
         goal,
         (context_columns,) if isinstance(context_columns, str | int) else tuple(context_columns),
         attribute_kinds or {},
+        zero=zero,
     )
     if isinstance(source, Log):
         log = whole = _amended(source, options)

@@ -32,9 +32,13 @@ def read_values(
     notes.append(f"The values in {cells.name} are {kind}s: {reason}.")
     rated = given[given != 0]
     mostly_zero = 0 < 2 * len(rated) < len(given) and rated.min() >= 1 < rated.max()
-    if zero_is_unrated := bool(kind == "rating" and mostly_zero):
+    zero_is_unrated = kind == "rating" and (
+        options.zero == "unrated" if options.zero else bool(mostly_zero)
+    )
+    if zero_is_unrated:
+        reason = "--zero says that 0 is none" if options.zero else "Most ratings are 0"
         zeros = len(given) - len(rated)
-        notes.append(f"Most ratings are 0, so those {zeros:,} are events without a rating.")
+        notes.append(f"{reason}, so those {zeros:,} are events without a rating (--zero).")
     return values, kind, zero_is_unrated
 
 

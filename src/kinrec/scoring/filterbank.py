@@ -86,7 +86,7 @@ class FilterBankScorer(Scorer):
         softmax_rows(columns, self.bank.num_candidates, values)
         if self.new_items is None:
             return Scores(values, columns)
-        new = self.new_items.score(self.bank.tokens, histories, k, allowed, self._scratch().profile)
+        new = self.new_items.score(self.bank.tokens, histories, k, allowed)
         return Scores(np.hstack([values, new.values]), np.hstack([columns, new.columns]))
 
     def describe(
@@ -170,9 +170,8 @@ class FilterBankScorer(Scorer):
         return Scores(scores[None], columns[None])
 
     def bytes_per_row(self, k: int) -> int:
-        return 16 * (
-            self._num_wanted(k) + (0 if self.new_items is None else len(self.new_items.items))
-        )
+        new = 0 if self.new_items is None else len(self.new_items.items) + self.bank.tokens.width
+        return 16 * (self._num_wanted(k) + new)
 
     def _num_wanted(self, k: int) -> int:
         return max(self.bank.num_candidates, _CANDIDATES_PER_RANK * k)

@@ -7,39 +7,47 @@ from typing import NamedTuple
 import numpy as np
 
 from kinrec.kernels.rows import Histories
-from kinrec.kernels.tokens import Tokens, score_by_profiles
+from kinrec.kernels.tokens import Tokens, count_tokens, dot_profiles
 from kinrec.scoring.base import Scores
 
-# Each item starts with this share of an ordinary fit, so that no history rules one out.
-_FLOOR = 0.1
-_SHARPNESS = 2
+_SHARPNESS = 1.25
+_MAX_LIFT = 30
 
 
 class NewItems(NamedTuple):
-    """An item's score is its expected share of sales, tilted towards the history's attributes.
+    """An item's score is its expected share of sales, times a lift for each of its tokens.
+
+    A token's lift is how much more often the history has it than sales at large would.
 
     Attributes:
         shares: What each of `items` is expected to sell, as a share of all other items' sales.
-        references: Items drawn by their sales. A fit is measured against theirs.
+        references: Items drawn by their sales. A lift is measured against theirs.
+        token_shares: The share of sales that have each token.
     """
 
     items: np.ndarray
     shares: np.ndarray
     references: np.ndarray
+    token_shares: np.ndarray
 
-    def score(
-        self, tokens: Tokens, histories: Histories, k: int, allowed: np.ndarray, profile: np.ndarray
-    ) -> Scores:
-        fits = np.empty((histories.num_rows, len(self.items)), np.float32)
-        score_by_profiles(tokens, histories, self.items, profile, fits)
-        typical = np.empty((histories.num_rows, len(self.references)), np.float32)
-        score_by_profiles(tokens, histories, self.references, profile, typical)
-        floors = _FLOOR * typical.mean(axis=1, keepdims=True) + np.float32(1e-6)
-        fits = (fits + floors) ** _SHARPNESS * self.shares
-        fits /= ((typical + floors) ** _SHARPNESS).mean(axis=1, keepdims=True)
+    def score(self, tokens: Tokens, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
+        profiles = np.ones((histories.num_rows, tokens.width), np.float32)
+        count_tokens(tokens, histories, profiles)
+        lengths = np.diff(histories.offsets).astype(np.float32)
+        profiles /= lengths[:, None] * self.token_shares + 1
+        np.log(profiles, out=profiles)
+
+        def lifts(items: np.ndarray) -> np.ndarray:
+            sums = np.empty((histories.num_rows, len(items)), np.float32)
+            dot_profiles(tokens, items, profiles, sums)
+            return np.exp(np.minimum(_SHARPNESS * sums, _MAX_LIFT))
+
+        scores = (
+            lifts(self.items) * self.shares / lifts(self.references).mean(axis=1, keepdims=True)
+        )
         if len(allowed):
-            fits *= allowed[self.items]
-        # Seen items may be among these, and are taken out later.
-        size = min(k + int(np.diff(histories.offsets).max(initial=0)), len(self.items))
-        best = np.argpartition(fits, -size, axis=1)[:, -size:]
-        return Scores(np.take_along_axis(fits, best, axis=1), self.items[best])
+            scores *= allowed[self.items]
+        # Those that are in the history are taken out later.
+        size = min(k + int(lengths.max(initial=0)), len(self.items))
+        best = np.argpartition(scores, -size, axis=1)[:, -size:]
+        return Scores(np.take_along_axis(scores, best, axis=1), self.items[best])

@@ -37,6 +37,7 @@ _ALWAYS = {
     channels.ONE_HOP: 0.4,
     channels.TWO_HOPS: 0.1,
     channels.SQUARES: 0.0,
+    channels.PEAK: 0.0,
     channels.WALK: 0.0,
     channels.BALANCED_WALK: 0.0,
     channels.COPYING: 0.2,
@@ -117,7 +118,7 @@ class Layout:
         if not self.has_attributes or (tokens := interactions.item_tokens) is None:
             offsets, entries, weights = np.zeros(1, np.int64), np.empty(0, "u4"), np.empty(0, "f4")
             return ItemGraph(offsets, entries, weights, weights), Tokens(
-                offsets, entries, weights, 0
+                offsets, entries, weights, weights, 0
             )
         graph = attribute_graph(tokens, LOOK_ALIKES, interactions.item_degrees, seed)
         return graph, as_tokens(tokens)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinrec.data.interactions import Interactions
+from kinrec.evaluation.calibration import carried_over, pooled
 from kinrec.evaluation.holdout import Check, Holdout, basket_holdouts, holdouts
 from kinrec.graphs.factors import (
     Factorisation,
@@ -36,6 +37,7 @@ _MIN_TUNING_USERS = 50
 # Holdouts are pooled until there are enough examples, or too many pairs have been fitted; a log
 # that is short of examples is allowed more.
 _MAX_HOLDOUTS = 5
+_CALIBRATED_WINDOWS = 3
 _ENOUGH_EXAMPLES = 6000
 _FEW_EXAMPLES = 500
 _PAIR_BUDGET = 600_000
@@ -109,16 +111,20 @@ class _Fit:
         self, series: Iterator[Holdout]
     ) -> tuple[Readout | None, str, Check | None]:
         blocks: list[Examples] = []
-        first: tuple[Holdout, FilterBankScorer] | None = None
+        other_events: list[Examples] = []
+        kept: list[tuple[Holdout, FilterBankScorer]] = []
         num_examples = num_holdouts = num_pairs = 0
         for holdout in series:
             num_holdouts += 1
             if len(holdout.tuning) or len(holdout.checking):
                 scorer = self._holdout_scorer(holdout, is_first=num_holdouts == 1)
-                targets = holdout.tuning.sample(_MAX_HOLDOUT_USERS, self.seed)
-                blocks += collect_examples(scorer, holdout.histories, targets, self.seed)
-                first = first or (holdout, scorer)
-                num_examples = sum(len(block.targets) for block in blocks)
+                for own, every in ((blocks, holdout.tuning), (other_events, holdout.engaged)):
+                    limit = _MAX_HOLDOUT_USERS - _count(own)
+                    targets = every.sample(limit, self.seed)
+                    own += collect_examples(scorer, holdout.histories, targets, self.seed)
+                if not kept or (holdout.by_time and len(kept) < _CALIBRATED_WINDOWS):
+                    kept.append((holdout, scorer))
+                num_examples = _count(blocks)
                 num_pairs += holdout.train.num_positives
             enough = _ENOUGH_EXAMPLES if num_pairs < _PAIR_BUDGET else _FEW_EXAMPLES
             if num_examples >= enough or num_holdouts == _MAX_HOLDOUTS:
@@ -126,23 +132,35 @@ class _Fit:
 
         readout = None
         note = f"The holdout gave only {num_examples} examples, so the channels have fixed weights."
-        if first is None:
+        if not kept:
             return readout, note, None
-        holdout, scorer = first
+        holdout, scorer = kept[0]
         if num_examples >= _MIN_EXAMPLES:
-            fixed_weights = self.layout.fixed_weights(scorer)
-            readout = train_readout(_joined(blocks), fixed_weights, self.seed)
-            scorer = replace(scorer, readout=readout)
+            readout = scorer.readout
+            # Goals are few, so what all events teach comes first, and the goals correct it.
+            for own in other_events, blocks:
+                if _count(own) >= _MIN_EXAMPLES:
+                    readout = train_readout(_joined(own), readout, self.seed)
             kind = "time window" if holdout.by_time else "random holdout"
             note = (
                 f"The readout was trained on {num_examples:,} examples from {num_holdouts}"
                 f" {kind}{'s' * (num_holdouts > 1)}."
             )
-        return (
-            readout,
-            note,
-            holdout.check(self.model.name, self.model.ranker(scorer, holdout.train, self.seed)),
-        )
+        return readout, note, self._check(kept, readout or scorer.readout)
+
+    def _check(
+        self, kept: list[tuple[Holdout, FilterBankScorer]], readout: Readout
+    ) -> Check | None:
+        """The first holdout's, with a calibration that is the mean of all."""
+        checks = []
+        for holdout, scorer in kept:
+            ranker = self.model.ranker(replace(scorer, readout=readout), holdout.train, self.seed)
+            checks.append(holdout.check(self.model.name, ranker))
+        if checks[0] is None:
+            return None
+        train = kept[0][0].train
+        found = [carried_over(each.calibration, each.appetite, train) for each in checks if each]
+        return checks[0]._replace(calibration=pooled(found))
 
     def _holdout_scorer(self, holdout: Holdout, is_first: bool) -> FilterBankScorer:
         train = holdout.train
@@ -176,9 +194,13 @@ class _Fit:
         return replace(scorer, readout=linear_readout(self.layout.fixed_weights(scorer)))
 
 
+def _count(blocks: list[Examples]) -> int:
+    return sum(len(block.targets) for block in blocks)
+
+
 def _joined(blocks: list[Examples]) -> Examples:
     """Join the blocks, letting each go as it is copied so that they are not held twice."""
-    stop = sum(len(block.targets) for block in blocks)
+    stop = _count(blocks)
     joined = Examples(*(np.empty((stop, *part.shape[1:]), np.float32) for part in blocks[0]))
     while blocks:
         block = blocks.pop()

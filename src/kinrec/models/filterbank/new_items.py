@@ -8,7 +8,7 @@ from kinrec.data.interactions import Interactions
 from kinrec.data.split import Targets
 from kinrec.scoring.new_items import NewItems
 
-_RIDGE = 0.5
+_RIDGE = 2.0
 _REFERENCES = 256
 _WINDOW = 0.3
 # Before the holdout speaks, a new item is taken to sell this share of what its look-alikes do,
@@ -29,7 +29,11 @@ def new_items(interactions: Interactions, seed: int) -> NewItems | None:
     expected = np.exp(tokens @ weights)
     references = np.random.default_rng(seed).choice(len(sales), _REFERENCES, p=sales / sales.sum())
     shares = expected[new] / expected[warm].sum()
-    return NewItems(new.astype(np.int32), shares.astype(np.float32), references.astype(np.int32))
+    degrees = interactions.item_degrees
+    token_shares = (degrees / max(degrees.sum(), 1)) @ (tokens > 0)
+    return NewItems(
+        new.astype("i4"), shares.astype("f4"), references.astype("i4"), token_shares.astype("f4")
+    )
 
 
 def discount(held_out: NewItems | None, train: Interactions, targets: Targets) -> float:

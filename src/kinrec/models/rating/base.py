@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,17 +12,30 @@ import numpy as np
 from kinrec.data.interactions import Interactions
 from kinrec.data.log import Log
 from kinrec.data.ratings import Ratings, rated_pairs, ratings_of
+from kinrec.errors import KinrecError
 from kinrec.evaluation.errors import error_metrics
 from kinrec.models.base import Built, Learned, Method
 from kinrec.ratings.intervals import Intervals
 from kinrec.ratings.predictor import Guesses, Predictor
 from kinrec.ratings.rater import BiasRater, Rater
+from kinrec.reading.columns import COUNT_NAMES, plain_name
 from kinrec.runtime.run import Run
 from kinrec.settings import setting
 
 HOLDOUT_FOLDS = 10
 # Ratings of the holdout that are predicted again as if their user or item were unknown.
 _BLANKED = 2000
+
+
+def rating_pairs(log: Log) -> Interactions:
+    """Values of any kind are ratings here, unless their column's name says otherwise."""
+    name = log.reading.columns.get("value", "")
+    if log.value_kind == "count" and re.fullmatch(COUNT_NAMES, plain_name(name)):
+        raise KinrecError(
+            f"The values in {name} are counts. Give the ratings in --value-column, or --value-kind"
+            " rating if these are meant."
+        )
+    return rated_pairs(log)
 
 
 @dataclass(frozen=True)
@@ -63,7 +77,7 @@ class RatingModel(Method, ABC):
         return self.learn(ratings, run), trials
 
     def pairs_of(self, log: Log) -> Interactions:
-        return rated_pairs(log)
+        return rating_pairs(log)
 
     def build(self, interactions: Interactions, run: Run, check: bool) -> Built:
         ratings = ratings_of(interactions)

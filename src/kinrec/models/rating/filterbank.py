@@ -16,7 +16,7 @@ from kinrec.graphs.items import item_graph
 from kinrec.kernels.posterior import Draws
 from kinrec.kernels.rated import NO_TIME, Rated
 from kinrec.models.rating.base import HOLDOUT_FOLDS, LearnedRater, RatingModel, Trial
-from kinrec.models.readout import Examples, squared_slopes, train_readout
+from kinrec.models.readout import Examples, linear_readout, squared_slopes, train_readout
 from kinrec.ratings.bank import BankRater, Profiles
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
@@ -156,7 +156,9 @@ class _Fit:
             groups = examples[len(examples) % _EXAMPLE_COLUMNS :].reshape(-1, _EXAMPLE_COLUMNS)
             inputs = np.ascontiguousarray(mixed[:, groups].transpose(1, 0, 2))
             batch = Examples(inputs, np.zeros(groups.shape, np.float32), truths[groups])
-            return train_readout(batch, fixed, self.seed, squared_slopes, _LEARNING_RATE)
+            return train_readout(
+                batch, linear_readout(fixed), self.seed, squared_slopes, _LEARNING_RATE
+            )
 
         order, crossed = rng.permutation(len(truths)), np.empty_like(truths)
         halves = np.array_split(order, 2)
