@@ -41,7 +41,7 @@ from kinrec.scoring.new_items import NewItems
 from kinrec.scoring.ranking import Popularity, Ranker
 from kinrec.scoring.segments import Segments
 from kinrec.scoring.simple import DenseScorer, FactorScorer, NeighbourScorer, NoScorer
-from kinrec.scoring.vectors import Tower, TowerScorer, VectorScorer
+from kinrec.scoring.vectors import DrawnVectors, Shifts, Tower, TowerScorer, VectorScorer
 
 FORMAT_VERSION = 1
 MAGIC = b"\x89KINREC\n"
@@ -70,6 +70,8 @@ _TYPES: dict[str, type] = {
     "dense_scorer": DenseScorer,
     "neighbour_scorer": NeighbourScorer,
     "tower": Tower,
+    "shifts": Shifts,
+    "drawn_vectors": DrawnVectors,
     "vector_scorer": VectorScorer,
     "tower_scorer": TowerScorer,
     "no_scorer": NoScorer,

@@ -17,10 +17,12 @@ from kinrec.neural.batches import Batches
 from kinrec.neural.buffers import Buffers
 from kinrec.neural.checkpoints import Checkpoint
 from kinrec.neural.dense import serial_torch
+from kinrec.neural.drawn import drawn_shifts
 from kinrec.neural.encoders.base import Encoder
 from kinrec.neural.losses import batch_loss
 from kinrec.neural.schedule import Schedule
 from kinrec.runtime.progress import stage
+from kinrec.scoring.vectors import Shifts
 
 # Takes every node's vector, and returns a figure that should rise.
 Validation = Callable[[np.ndarray], float]
@@ -121,6 +123,11 @@ class Trainer:
         with self._serving(self._best):
             return self._vectors(hurried=False)
 
+    def shifts(self, vectors: np.ndarray) -> Shifts | None:
+        """How drawn graphs move the `vectors` that `finish` gave, where the encoder has such."""
+        with self._serving(self._best):
+            return drawn_shifts(self.encoder, vectors, self._rescaled)
+
     @contextmanager
     def _serving(self, weights: list[Tensor]) -> Iterator[None]:
         with serial_torch():
@@ -132,11 +139,14 @@ class Trainer:
 
     def _vectors(self, hurried: bool) -> np.ndarray:
         vectors = self.encoder.served_vectors(np.random.default_rng([self.seed, 0, 0, 2]), hurried)
+        return self._rescaled(np.arange(len(vectors)), vectors)
+
+    def _rescaled(self, nodes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         squares = np.einsum("ij,ij->i", vectors, vectors)
         self._require_finite(bool(np.isfinite(squares).all()))
         if self.schedule.loss == "softmax" and self.encoder.scores_by_dot_product:
             powers = np.full(len(vectors), self.schedule.norm_power, np.float32)
-            powers[: self.encoder.graph.num_users] = 0
+            powers[: self.encoder.num_users_in(nodes)] = 0
             vectors *= ((squares + 1e-12) ** ((powers - 1) / 2))[:, None]
         return vectors
 

@@ -18,7 +18,7 @@ from kinrec.evaluation.holdout import Check, Holdout, holdouts
 from kinrec.evaluation.metrics import measure
 from kinrec.graphs.bipartite import Bipartite
 from kinrec.models.base import Learned, Model
-from kinrec.models.neural.serving import full_scorer, stored_scorer
+from kinrec.models.neural.serving import full_scorer, joined_shifts, stored_scorer
 from kinrec.neural.schedule import Schedule
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run, optional_package
@@ -124,11 +124,14 @@ class NeuralModel(Schedule, Model):
         else:
             note = "It was trained on everything, without validation."
 
-        members, capped = [], any(history.capped for history in histories.values())
+        members, moves = [], []
+        capped = any(history.capped for history in histories.values())
         for member in range(self.num_members):
             trainer = self.trainer(interactions, run, member)
             self._run(trainer, run, epochs, seconds)
             members.append(trainer.finish())
+            if (own := trainer.shifts(members[-1])) is not None:
+                moves.append(own)
             histories["final"], tower = trainer.history, trainer.encoder.tower()
             capped |= trainer.history.capped
             del trainer
@@ -138,7 +141,8 @@ class NeuralModel(Schedule, Model):
 
         notes = (note, *[f"The limit of {self.minutes:g} minutes ended training."] * capped)
         training = {"capped": capped, "curve": _curve(histories)}
-        scorer = full_scorer(interactions, vectors, tower, run.seed)
+        shifts = joined_shifts(moves) if moves else None
+        scorer = full_scorer(interactions, vectors, tower, shifts, run.seed)
         return Learned(
             scorer, {"temperature": self._temperature(interactions)}, notes, check, training
         )

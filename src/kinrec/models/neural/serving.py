@@ -15,7 +15,14 @@ from kinrec.kernels.rows import offsets_of
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.ranking import Ranker
-from kinrec.scoring.vectors import FoldInScorer, Tower, TowerScorer, VectorScorer
+from kinrec.scoring.vectors import (
+    DrawnVectors,
+    FoldInScorer,
+    Shifts,
+    Tower,
+    TowerScorer,
+    VectorScorer,
+)
 
 _CONFIDENCE = 3.0
 # Multiples of the mean eigenvalue of the items' Gram matrix.
@@ -36,7 +43,7 @@ def stored_scorer(train: Interactions, vectors: np.ndarray, tower: Tower | None)
 
 
 def full_scorer(
-    train: Interactions, vectors: np.ndarray, tower: Tower | None, seed: int
+    train: Interactions, vectors: np.ndarray, tower: Tower | None, shifts: Shifts | None, seed: int
 ) -> FoldInScorer:
     """Give the fold-in the settings under which it best repeats some known users' stored lists."""
     stored = stored_scorer(train, vectors, tower)
@@ -63,7 +70,28 @@ def full_scorer(
         best, inverse = max(candidates(gram), key=lambda candidate: agreement(candidate[0]))
         if tower:
             return TowerScorer(best.factors, best.prior, users, items, tower)
-        return VectorScorer(best.factors, best.prior, transformed(users, inverse))
+        drawn = None if shifts is None else _drawn_vectors(shifts, train.num_users, inverse)
+        return VectorScorer(best.factors, best.prior, transformed(users, inverse), drawn)
+
+
+def joined_shifts(members: list[Shifts]) -> Shifts:
+    """For the members' vectors laid end to end, and scaled so that their scores are averaged."""
+    from scipy.linalg import block_diag
+
+    if len(members) == 1:
+        return members[0]
+    codes, scales, bases = zip(*members, strict=True)
+    basis = block_diag(*bases) / len(members) ** 0.5
+    return Shifts(np.concatenate(codes, axis=2), np.concatenate(scales, axis=2), basis)
+
+
+def _drawn_vectors(shifts: Shifts, num_users: int, inverse: np.ndarray) -> DrawnVectors:
+    """Into the factors' coordinates, to which `inverse` takes a user's vector."""
+    sides = (slice(num_users), inverse), (slice(num_users, None), np.linalg.inv(inverse).T)
+    return DrawnVectors._make(
+        Shifts(shifts.codes[rows], shifts.scales[rows], (shifts.basis @ change).astype(np.float32))
+        for rows, change in sides
+    )
 
 
 def _stored_lists(train: Interactions, scorer: FoldInScorer, seed: int) -> Targets:

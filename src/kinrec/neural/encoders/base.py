@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from kinrec.neural.edges import gather
 from kinrec.scoring.vectors import Tower
 
 _CHUNK_NODES = 32_768
+
+# Some nodes at a time, with their vectors.
+Chunks = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 class Encoder(nn.Module):
@@ -59,15 +63,24 @@ class Encoder(nn.Module):
         """Every node's vector, without dropout. Validation is `hurried`, and takes few samples."""
         return self.encode_all(rng)
 
-    @torch.no_grad()
+    def varying_columns(self) -> np.ndarray | None:
+        """For each served column of one pass, whether a sampled graph moves it; None without."""
+        return None
+
+    def encode_drawn(self, number: int) -> Chunks:
+        """Under one sampled graph, and with no other chance. Needed only where columns vary."""
+        raise NotImplementedError
+
     def encode_all(self, rng: np.random.Generator) -> np.ndarray:
+        chunks = self.encode_chunks(lambda nodes: self.sample(nodes, rng))
+        return np.concatenate([vectors for _, vectors in chunks])
+
+    @torch.no_grad()
+    def encode_chunks(self, sample: Callable[[np.ndarray], Any]) -> Chunks:
         size = self.graph.num_nodes
         chunks = 1 if self.encodes_whole_graph else size // _CHUNK_NODES + 1
-        parts = (
-            self(nodes, self.sample(nodes, rng)).cpu().numpy()
-            for nodes in np.array_split(np.arange(size), chunks)
-        )
-        return np.concatenate(list(parts))
+        for nodes in np.array_split(np.arange(size), chunks):
+            yield nodes, self(nodes, sample(nodes)).cpu().numpy()
 
     def num_users_in(self, nodes: np.ndarray) -> int:
         return int(np.searchsorted(nodes, self.graph.num_users))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from kinrec.graphs.bipartite import Bipartite, Edges
 from kinrec.kernels.edges import Masks
 from kinrec.neural.dense import blocks_of, blockwise, draw_masks, dropped, matmul, tanh
 from kinrec.neural.edges import edge_dots, edge_softmax, edge_sums, gather, power_series
-from kinrec.neural.encoders.base import Encoder, weights
+from kinrec.neural.encoders.base import Chunks, Encoder, weights
 from kinrec.neural.encoders.sampled_graphs import SampledGraphs
 
 _NO_EDGES = Edges.between(np.empty(0), np.empty(0))
@@ -66,6 +67,8 @@ class BGCFEncoder(Encoder):
         self.with_self = design.layers == "released"
         used = {"observed": design.observed, "sampled": bool(graphs), "attended": design.attention}
         self.views = [view for view, is_used in used.items() if is_used]
+        serves_embedding = self.with_self and design.serve_embedding
+        self.served_width = design.width * (len(self.views) + serves_embedding)
         rows = 2 * design.width if self.with_self else design.width
         self.maps = nn.ParameterDict()
         for view in self.views:
@@ -81,11 +84,21 @@ class BGCFEncoder(Encoder):
             self.sampled_graph = self.graphs.for_epoch(epoch)
 
     def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> Sample:
+        fanouts = self.design.observed_fanout, self.design.sampled_fanout
+        return self._sample(self.sampled_graph, fanouts, nodes, rng)
+
+    def _sample(
+        self,
+        sampled_graph: Bipartite | None,
+        fanouts: tuple[int, int],
+        nodes: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Sample:
         design, observed, sampled, attended = self.design, _NO_EDGES, _NO_EDGES, _NO_EDGES
         if design.observed:
-            observed = self.graph.sample(nodes, design.observed_fanout, rng)
-        if self.sampled_graph:
-            sampled = self.sampled_graph.sample(nodes, design.sampled_fanout, rng)
+            observed = self.graph.sample(nodes, fanouts[0], rng)
+        if sampled_graph:
+            sampled = sampled_graph.sample(nodes, fanouts[1], rng)
         if design.attention and self.with_self:
             # Each walk counts once, so a graph weighs as much as its fan-out.
             ratio = design.observed_fanout / design.sampled_fanout if design.sampled_fanout else 0
@@ -138,12 +151,25 @@ class BGCFEncoder(Encoder):
         shares = edge_softmax(edge_dots(table, own, edges, masks), edges, len(own))
         return edge_sums(table, edges, len(own), shares, masks)
 
+    def varying_columns(self) -> np.ndarray | None:
+        if not self.graphs:
+            return None
+        varying = [*(view != "observed" for view in self.views), False]
+        return np.repeat(varying, self.width)[: self.served_width]
+
+    def encode_drawn(self, number: int) -> Chunks:
+        assert self.graphs
+        graph, rng = self.graphs.numbered(number), np.random.default_rng(0)
+        # Whole neighbourhoods, so that only the graph tells two of these passes apart.
+        for nodes, vectors in self.encode_chunks(partial(self._sample, graph, (0, 0), rng=rng)):
+            yield nodes, vectors[:, : self.served_width]
+
     def served_vectors(self, rng: np.random.Generator, hurried: bool) -> np.ndarray:
         design, in_training = self.design, self.sampled_graph
         by_scores = design.average == "scores"
         passes = len(self.graphs or [None]) if by_scores else design.passes
         passes = min(passes, _HURRIED_PASSES) if hurried else passes
-        width = self.width * (len(self.views) + (self.with_self and design.serve_embedding))
+        width = self.served_width
         # A dot product of vectors laid end to end is the sum of their scores: Eq. 11.
         vectors = np.zeros((self.graph.num_nodes, passes if by_scores else 1, width), np.float32)
         for number, graph in enumerate(islice(cycle(self.graphs or [None]), passes)):

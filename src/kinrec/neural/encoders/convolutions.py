@@ -14,7 +14,7 @@ from kinrec.graphs.bipartite import Bipartite, Edges
 from kinrec.kernels.edges import Masks
 from kinrec.neural.dense import blockwise, draw_masks, dropped, matmul, unit_rows
 from kinrec.neural.edges import edge_sums, gather, power_series
-from kinrec.neural.encoders.base import Encoder, biases, weights
+from kinrec.neural.encoders.base import Chunks, Encoder, biases, weights
 from kinrec.neural.encoders.sampled_graphs import SampledGraphs
 
 _SLOPE = 0.2
@@ -45,11 +45,19 @@ class LightGCNEncoder(Encoder):
         if self.graphs:
             self.adjacency = self._normalised([self.graphs.for_epoch(epoch)])
 
-    def forward(self, nodes: np.ndarray, sample: None) -> Tensor:
-        adjacency = self.adjacency if self.training else self.served_adjacency
+    def forward(self, nodes: np.ndarray, sample: Edges | None) -> Tensor:
+        adjacency = sample or (self.adjacency if self.training else self.served_adjacency)
         sums = power_series(self.embeddings, adjacency, self.layers)
         means = Edges.between(nodes, np.arange(len(nodes)), 1 / (self.layers + 1))
         return edge_sums(sums, means, len(nodes))
+
+    def varying_columns(self) -> np.ndarray | None:
+        return np.ones(self.width, bool) if self.graphs else None
+
+    def encode_drawn(self, number: int) -> Chunks:
+        assert self.graphs
+        adjacency = self._normalised([self.graphs.numbered(number)])
+        return self.encode_chunks(lambda _: adjacency)
 
     def _normalised(self, sampled: list[Bipartite]) -> Edges:
         added = (graph.edges.scaled(self.sampled_weight / len(sampled)) for graph in sampled)

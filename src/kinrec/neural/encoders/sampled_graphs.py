@@ -28,9 +28,10 @@ class SampledGraphs:
         return len(self._kept)
 
     def for_epoch(self, epoch: int) -> Bipartite:
-        if self._redraw and epoch >= len(self):
-            return self._draw(epoch)
-        return self._kept[epoch % len(self)]
+        return self.numbered(epoch if self._redraw else epoch % len(self))
+
+    def numbered(self, number: int) -> Bipartite:
+        return self._kept[number] if number < len(self) else self._draw(number)
 
     def _draw(self, number: int) -> Bipartite:
         return Bipartite(self._sampler.draw(np.random.default_rng([self._seed, number, 0, 1])))
