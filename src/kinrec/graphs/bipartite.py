@@ -71,10 +71,14 @@ class Hop(NamedTuple):
 
 
 class Bipartite:
-    """Item j of a users x items matrix is node `num_users + j`. Pair p is entry p of `rows`."""
+    """Item j of a users x items matrix is node `num_users + j`. Pair p is entry p of `rows`.
 
-    def __init__(self, matrix: csr_array) -> None:
-        self.matrix = matrix
+    Args:
+        tokens: The weights of each node's attribute tokens.
+    """
+
+    def __init__(self, matrix: csr_array, tokens: csr_array | None = None) -> None:
+        self.matrix, self.tokens = matrix, tokens
         self.num_users, self.num_items = matrix.shape
         self.num_nodes, self.num_pairs = self.num_users + self.num_items, matrix.nnz
         by_item = matrix.T.tocsr()

@@ -18,13 +18,14 @@ from kinrec.evaluation.holdout import Check, Holdout, holdouts
 from kinrec.evaluation.metrics import measure
 from kinrec.graphs.bipartite import Bipartite
 from kinrec.models.base import Learned, Model
+from kinrec.models.neural.nodes import all_shifts, all_vectors, training_graph
 from kinrec.models.neural.serving import full_scorer, joined_shifts, stored_scorer
 from kinrec.neural.schedule import Schedule
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run, optional_package
 from kinrec.scoring.ranking import Ranker
 from kinrec.scoring.simple import NoScorer
-from kinrec.settings import setting
+from kinrec.settings import setting, switch
 
 if TYPE_CHECKING:
     from kinrec.neural.encoders.base import Encoder
@@ -64,9 +65,15 @@ class NeuralModel(Schedule, Model):
 
     Args:
         width: The width of the embeddings.
+        features: Use the attributes of items and users, where the log has any.
     """
 
     width: int = setting(64, 1, 2048)
+    features: bool = switch(True)
+
+    @property
+    def follows_attributes(self) -> bool:  # type: ignore[override]
+        return self.features
 
     def defaults(self) -> Mapping[str, Any]:
         """A model's defaults suit its own loss; asking for the other brings that loss's own."""
@@ -91,8 +98,11 @@ class NeuralModel(Schedule, Model):
     def bytes_to_train(self, train: Interactions) -> float:
         """A rough estimate: the weights and their copies, and one step's scored pairs."""
         scored = min(self.batch, train.num_positives) * self.negatives * (self.loss != "softmax")
-        num_nodes = train.num_users + train.num_items
-        return 4 * _COPIES_OF_WEIGHTS * self.width * num_nodes + _BYTES_PER_PAIR * scored
+        num_rows = train.num_users + train.num_items
+        if self.features:
+            sides = train.user_tokens, train.item_tokens
+            num_rows += sum(tokens.shape[1] for tokens in sides if tokens is not None)
+        return 4 * _COPIES_OF_WEIGHTS * self.width * num_rows + _BYTES_PER_PAIR * scored
 
     def trainer(self, train: Interactions, run: Run, member: int = 0) -> Trainer:
         optional_package("torch", f"Fitting {self.name}")
@@ -104,7 +114,7 @@ class NeuralModel(Schedule, Model):
             "Lower width, batch, negatives or the fan-outs, or raise --min-count.",
         )
         seed = int(np.random.SeedSequence([run.seed, member]).generate_state(1)[0])
-        make_encoder = partial(self.encoder, Bipartite(train.matrix()), seed)
+        make_encoder = partial(self.encoder, training_graph(train, self.features), seed)
         schedule = replace(self, temperature=self._temperature(train))
         return Trainer(make_encoder, schedule, seed, run.device)
 
@@ -138,10 +148,11 @@ class NeuralModel(Schedule, Model):
         vectors = np.hstack(members)
         vectors /= len(members) ** 0.5
         members.clear()
+        vectors = all_vectors(interactions, vectors, self.features)
 
         notes = (note, *[f"The limit of {self.minutes:g} minutes ended training."] * capped)
         training = {"capped": capped, "curve": _curve(histories)}
-        shifts = joined_shifts(moves) if moves else None
+        shifts = all_shifts(interactions, joined_shifts(moves)) if moves else None
         scorer = full_scorer(interactions, vectors, tower, shifts, run.seed)
         return Learned(
             scorer, {"temperature": self._temperature(interactions)}, notes, check, training
@@ -156,16 +167,19 @@ class NeuralModel(Schedule, Model):
 
         unscored = self.ranker(NoScorer(), train, run.seed)
 
-        def ranker(vectors: np.ndarray) -> Ranker:
+        def ranker(trained: np.ndarray, features: bool) -> Ranker:
+            vectors = all_vectors(train, trained, features)
             return replace(unscored, scorer=stored_scorer(train, vectors, trainer.encoder.tower()))
 
         def validate(vectors: np.ndarray) -> float:
-            return measure(ranker(vectors), train, targets, _METRIC_K).means[f"ndcg@{_METRIC_K}"]
+            # No new item is a target here, so they need no vectors of their own yet.
+            figures = measure(ranker(vectors, False), train, targets, _METRIC_K).means
+            return figures[f"ndcg@{_METRIC_K}"]
 
         self._run(
             trainer, run, self.epochs, seconds, validate, (*train.histories[:2], *astuple(targets))
         )
-        return trainer.history, holdout.check(self.name, ranker(trainer.finish()))
+        return trainer.history, holdout.check(self.name, ranker(trainer.finish(), self.features))
 
     def _best_check(self, interactions: Interactions, learned: Learned, run: Run) -> Check | None:
         """That of validation only: another fit would overrun the epochs and the minutes."""
@@ -173,7 +187,7 @@ class NeuralModel(Schedule, Model):
 
     def _temperature(self, train: Interactions) -> float:
         """Cosines are bounded, so a longer catalogue needs a colder softmax."""
-        return self.temperature or 1.4 / math.log(max(train.num_items, 1000))
+        return self.temperature or 1.4 / math.log(max(train.num_warm_items, 1000))
 
     def _run(
         self,
@@ -187,7 +201,11 @@ class NeuralModel(Schedule, Model):
         from kinrec.neural.checkpoints import Checkpoint
 
         digest = hashlib.sha256(repr((version("kinrec"), self, trainer.seed, epochs)).encode())
-        for array in (*trainer.encoder.graph.rows, *validated_on):
+        graph = trainer.encoder.graph
+        arrays = [*graph.rows, *validated_on]
+        if (tokens := graph.tokens) is not None:
+            arrays += [tokens.indptr, tokens.indices, tokens.data, np.array(tokens.shape)]
+        for array in arrays:
             digest.update(array.data)
         checkpoint = Checkpoint(run.checkpoint, f"{self.name}-{digest.hexdigest()[:16]}")
         trainer.run(epochs, seconds, checkpoint, validate)

@@ -12,6 +12,7 @@ from kinrec.evaluation.metrics import measure
 from kinrec.graphs.factors import degree_weighting, transformed, whitening
 from kinrec.kernels.als import Factors
 from kinrec.kernels.rows import offsets_of
+from kinrec.models.neural.nodes import warm_users
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.ranking import Ranker
@@ -48,7 +49,9 @@ def full_scorer(
     """Give the fold-in the settings under which it best repeats some known users' stored lists."""
     stored = stored_scorer(train, vectors, tower)
     users, items = np.split(vectors, [train.num_users])
-    targets = _stored_lists(train, stored, seed)
+    targets, active = _stored_lists(train, stored, seed), np.flatnonzero(warm_users(train))
+    # However many new items there are, they must not change how a history is folded in.
+    warm = items if train.warm_items.all() else items[train.warm_items]
 
     def agreement(scorer: FoldInScorer) -> float:
         if not len(targets):
@@ -60,13 +63,13 @@ def full_scorer(
             whitener = whitening(gram, ridge * np.trace(gram) / len(gram) + 1e-12)
             factors = stored.factors._replace(vectors=transformed(items, whitener))
             inverse = np.linalg.inv(whitener).T
-            some = transformed(users[:: len(users) // _USERS + 1], inverse)
+            some = transformed(users[active[:: len(active) // _USERS + 1]], inverse)
             common = some.mean(axis=0) / (np.linalg.norm(some, axis=1).mean() + 1e-20)
             for weight in _PRIOR_WEIGHTS:
                 yield FoldInScorer(factors, weight * common), inverse
 
     with SerialBlas(), stage("Tuning the fold-in"):
-        gram = (items.T @ items).astype(np.float64)
+        gram = (warm.T @ warm).astype(np.float64)
         best, inverse = max(candidates(gram), key=lambda candidate: agreement(candidate[0]))
         if tower:
             return TowerScorer(best.factors, best.prior, users, items, tower)
@@ -95,7 +98,8 @@ def _drawn_vectors(shifts: Shifts, num_users: int, inverse: np.ndarray) -> Drawn
 
 
 def _stored_lists(train: Interactions, scorer: FoldInScorer, seed: int) -> Targets:
-    users = np.sort(np.random.default_rng(seed).permutation(train.num_users)[:_USERS])
+    active = np.flatnonzero(warm_users(train))
+    users = np.sort(np.random.default_rng(seed).permutation(active)[:_USERS])
     lists = np.sort(Ranker.of(scorer, train).rank_users(users, _K).items)
     counts = (lists >= 0).sum(axis=1)
     return Targets(users, offsets_of(counts), lists[lists >= 0]).select(counts > 0)

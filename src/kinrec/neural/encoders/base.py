@@ -10,10 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from kinrec.graphs.bipartite import Bipartite, Edges
-from kinrec.neural.edges import gather
+from kinrec.neural.edges import edge_sums, gather
 from kinrec.scoring.vectors import Tower
 
 _CHUNK_NODES = 32_768
+# A token moves many nodes at once, and at full weight it would drown out their own embeddings.
+_TOKEN_WEIGHT = 0.1
 
 # Some nodes at a time, with their vectors.
 Chunks = Iterator[tuple[np.ndarray, np.ndarray]]
@@ -39,6 +41,18 @@ class Encoder(nn.Module):
                 nn.init.xavier_uniform_(table)
             else:
                 nn.init.normal_(table, std=spread)
+        self.token_edges = None
+        if graph.tokens is not None:
+            held = graph.tokens.tocoo()
+            self.token_edges = Edges.between(held.col, held.row, _TOKEN_WEIGHT * held.data)
+            self.token_embeddings = nn.Parameter(torch.zeros(held.shape[1], width))
+
+    def node_inputs(self) -> Tensor:
+        """What the layers start from: each node's embedding, plus those of its tokens."""
+        if self.token_edges is None:
+            return self.embeddings
+        sums = edge_sums(self.token_embeddings, self.token_edges, self.graph.num_nodes)
+        return self.embeddings + sums
 
     def start_epoch(self, epoch: int) -> None:
         """Draw whatever lasts for one epoch."""
@@ -49,7 +63,7 @@ class Encoder(nn.Module):
 
     def forward(self, nodes: np.ndarray, sample: Any) -> Tensor:
         """A vector for each of `nodes`, which ascend."""
-        return gather(self.embeddings, nodes)
+        return gather(self.node_inputs(), nodes)
 
     def pair_scores(self, vectors: Tensor, pairs: Edges) -> Tensor:
         """Needed only where scores are no dot products."""

@@ -111,7 +111,7 @@ class BGCFEncoder(Encoder):
         return Sample(observed, sampled, attended, mean_masks, attention_masks)
 
     def forward(self, nodes: np.ndarray, sample: Sample) -> Tensor:
-        table: Tensor = self.embeddings
+        table = self.node_inputs()
         if hops := self.design.hops:
             table = power_series(table, self.adjacency, hops) / (hops + 1)
         own, num_users = gather(table, nodes), self.num_users_in(nodes)

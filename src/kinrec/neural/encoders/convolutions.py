@@ -47,7 +47,7 @@ class LightGCNEncoder(Encoder):
 
     def forward(self, nodes: np.ndarray, sample: Edges | None) -> Tensor:
         adjacency = sample or (self.adjacency if self.training else self.served_adjacency)
-        sums = power_series(self.embeddings, adjacency, self.layers)
+        sums = power_series(self.node_inputs(), adjacency, self.layers)
         means = Edges.between(nodes, np.arange(len(nodes)), 1 / (self.layers + 1))
         return edge_sums(sums, means, len(nodes))
 
@@ -96,7 +96,7 @@ class NGCFEncoder(Encoder):
             return torch.cat([first, *map(unit_rows, later)], 1)
 
         adjacency = sample[0]
-        states: list[Tensor] = [self.embeddings]
+        states = [self.node_inputs()]
         for layer, masks in zip(self.layers, sample[1], strict=True):
             inputs = [states[-1], edge_sums(states[-1], adjacency, self.graph.num_nodes)]
             shared = list(layer.parameters())
@@ -126,7 +126,7 @@ class GCMCEncoder(Encoder):
             return dropped(matmul(state, self.dense) + self.dense_bias, sample[1], rows)
 
         shared = [self.convolution, self.convolution_bias, self.dense, self.dense_bias]
-        near = edge_sums(self.embeddings, sample[0], len(nodes))
+        near = edge_sums(self.node_inputs(), sample[0], len(nodes))
         return blockwise(encode, [near], shared, self.width)
 
 

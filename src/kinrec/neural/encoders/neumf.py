@@ -42,7 +42,7 @@ class NeuMFEncoder(Encoder):
             factors, others = embeddings.tensor_split([self.num_factors], 1)
             return torch.cat([factors, matmul(others, self.inputs[rows.start >= num_users])], 1)
 
-        embeddings = gather(self.embeddings, nodes)
+        embeddings = gather(self.node_inputs(), nodes)
         return blockwise(
             encode, [embeddings], list(self.inputs), self.width, blocks_of(embeddings, num_users)
         )

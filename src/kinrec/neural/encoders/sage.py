@@ -32,7 +32,7 @@ class SageEncoder(Encoder):
         return self.graph.sample_hops(nodes, self.fanouts, self.unique, rng)
 
     def forward(self, nodes: np.ndarray, sample: list[Hop]) -> Tensor:
-        states: Tensor = self.embeddings
+        states = self.node_inputs()
         for depth, hop in reversed(list(enumerate(sample))):
             if self.lstms:
                 near = _last_outputs(self.lstms[depth], states, hop.edges, len(hop.own))
