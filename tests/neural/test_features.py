@@ -104,6 +104,18 @@ def test_without_features_such_a_history_gets_popular_items():
     assert {*table["source"]} == {"popular"}
 
 
+def test_an_item_of_anonymous_orders_alone_is_no_negative():
+    users, items = PLAIN.user_ids.take(PLAIN.users), PLAIN.item_ids.take(PLAIN.items)
+    rows = [(user, item, f"order{user}") for user, item in zip(users, items, strict=True)]
+    rows += [(None, item, "guest") for item in ("0-1", "0-2", "0-rare")]
+    log = kinrec.read(pd.DataFrame(rows, columns=["user", "item", "order"]), order_column="order")
+    train = merge(log)
+    assert (train.num_users, train.num_items) == (361, 121)
+    assert kinrec.BPR().trainer(train, Run()).encoder.graph.matrix.shape == (360, 120)
+    table = kinrec.fit(log, kinrec.BGCF(**SHORT)).recommend("0", only=["0-rare"], spread=True)
+    assert table["item"] == ["0-rare"]
+
+
 def test_other_attributes_do_not_resume_from_a_checkpoint(tmp_path):
     for log in LOG, described(num_kinds=2):
         kinrec.fit(log, kinrec.BPR(**SHORT), checkpoint=tmp_path)

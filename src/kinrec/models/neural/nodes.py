@@ -8,6 +8,7 @@ import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.graphs.bipartite import Bipartite
+from kinrec.kernels.rows import offsets_of
 from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.vectors import Shifts
 
@@ -19,15 +20,19 @@ _TOLERANCE = 0.01
 _MAX_STEPS = 60
 
 
-def warm_users(train: Interactions) -> np.ndarray:
-    return np.diff(train.histories.offsets) > 0
+def trained_nodes(train: Interactions) -> tuple[np.ndarray, np.ndarray]:
+    """A flag for each user and each item. Anonymous orders count only where they are positives."""
+    histories, counted = train.histories, train.positive.copy()
+    counted[: histories.offsets[train.log.num_named_users]] = True
+    users = np.diff(offsets_of(counted)[histories.offsets]) > 0
+    return users, np.bincount(histories.items[counted], minlength=train.num_items) > 0
 
 
 def training_graph(train: Interactions, features: bool) -> Bipartite:
     """A new item is no node of it, and so no negative: that would teach that new items are bad."""
     from scipy.sparse import block_diag, csr_array
 
-    users, items, matrix = warm_users(train), train.warm_items, train.matrix()
+    (users, items), matrix = trained_nodes(train), train.matrix()
     if not (users.all() and items.all()):
         matrix = matrix[users][:, items]
     if not features or (train.user_tokens is None and train.item_tokens is None):
@@ -45,9 +50,9 @@ def all_vectors(train: Interactions, trained: np.ndarray, features: bool) -> np.
     A new item gets the vector that its tokens predict, or else the mean one. Its score is then
     what look-alikes get on average, which is high only where they agree.
     """
-    vectors, warm = _padded(train, trained), train.warm_items
+    vectors, warm = _padded(train, trained), trained_nodes(train)[1]
     if not warm.all():
-        items, known = vectors[train.num_users :], trained[-train.num_warm_items :]
+        items, known = vectors[train.num_users :], trained[-np.count_nonzero(warm) :]
         items[~warm] = mean = known.mean(axis=0)
         if features and (tokens := train.item_tokens) is not None:
             items[~warm] += tokens[~warm] @ _ridge_regression(tokens[warm], known - mean)
@@ -60,7 +65,7 @@ def all_shifts(train: Interactions, trained: Shifts) -> Shifts:
 
 
 def _padded(train: Interactions, trained: np.ndarray) -> np.ndarray:
-    warm = np.concatenate([warm_users(train), train.warm_items])
+    warm = np.concatenate(trained_nodes(train))
     if warm.all():
         return trained
     rows = np.zeros((len(warm), *trained.shape[1:]), trained.dtype)

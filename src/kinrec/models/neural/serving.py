@@ -12,7 +12,7 @@ from kinrec.evaluation.metrics import measure
 from kinrec.graphs.factors import degree_weighting, transformed, whitening
 from kinrec.kernels.als import Factors
 from kinrec.kernels.rows import offsets_of
-from kinrec.models.neural.nodes import warm_users
+from kinrec.models.neural.nodes import trained_nodes
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.ranking import Ranker
@@ -49,9 +49,10 @@ def full_scorer(
     """Give the fold-in the settings under which it best repeats some known users' stored lists."""
     stored = stored_scorer(train, vectors, tower)
     users, items = np.split(vectors, [train.num_users])
-    targets, active = _stored_lists(train, stored, seed), np.flatnonzero(warm_users(train))
+    active, known = map(np.flatnonzero, trained_nodes(train))
+    targets = _stored_lists(train, stored, active, seed)
     # However many new items there are, they must not change how a history is folded in.
-    warm = items if train.warm_items.all() else items[train.warm_items]
+    warm = items if len(known) == len(items) else items[known]
 
     def agreement(scorer: FoldInScorer) -> float:
         if not len(targets):
@@ -97,8 +98,9 @@ def _drawn_vectors(shifts: Shifts, num_users: int, inverse: np.ndarray) -> Drawn
     )
 
 
-def _stored_lists(train: Interactions, scorer: FoldInScorer, seed: int) -> Targets:
-    active = np.flatnonzero(warm_users(train))
+def _stored_lists(
+    train: Interactions, scorer: FoldInScorer, active: np.ndarray, seed: int
+) -> Targets:
     users = np.sort(np.random.default_rng(seed).permutation(active)[:_USERS])
     lists = np.sort(Ranker.of(scorer, train).rank_users(users, _K).items)
     counts = (lists >= 0).sum(axis=1)
