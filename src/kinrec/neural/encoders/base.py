@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from kinrec.graphs.bipartite import Bipartite, Edges
-from kinrec.neural.edges import gather
+from kinrec.neural.edges import edge_sums, gather
 from kinrec.scoring.vectors import Tower
 
 _CHUNK_NODES = 32_768
+# A token moves many nodes at once, and at full weight it would drown out their own embeddings.
+_TOKEN_WEIGHT = 0.1
+
+# Some nodes at a time, with their vectors.
+Chunks = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 class Encoder(nn.Module):
@@ -35,6 +41,18 @@ class Encoder(nn.Module):
                 nn.init.xavier_uniform_(table)
             else:
                 nn.init.normal_(table, std=spread)
+        self.token_edges = None
+        if graph.tokens is not None:
+            held = graph.tokens.tocoo()
+            self.token_edges = Edges.between(held.col, held.row, _TOKEN_WEIGHT * held.data)
+            self.token_embeddings = nn.Parameter(torch.zeros(held.shape[1], width))
+
+    def node_inputs(self) -> Tensor:
+        """What the layers start from: each node's embedding, plus those of its tokens."""
+        if self.token_edges is None:
+            return self.embeddings
+        sums = edge_sums(self.token_embeddings, self.token_edges, self.graph.num_nodes)
+        return self.embeddings + sums
 
     def start_epoch(self, epoch: int) -> None:
         """Draw whatever lasts for one epoch."""
@@ -45,7 +63,7 @@ class Encoder(nn.Module):
 
     def forward(self, nodes: np.ndarray, sample: Any) -> Tensor:
         """A vector for each of `nodes`, which ascend."""
-        return gather(self.embeddings, nodes)
+        return gather(self.node_inputs(), nodes)
 
     def pair_scores(self, vectors: Tensor, pairs: Edges) -> Tensor:
         """Needed only where scores are no dot products."""
@@ -59,15 +77,24 @@ class Encoder(nn.Module):
         """Every node's vector, without dropout. Validation is `hurried`, and takes few samples."""
         return self.encode_all(rng)
 
-    @torch.no_grad()
+    def varying_columns(self) -> np.ndarray | None:
+        """For each served column of one pass, whether a sampled graph moves it; None without."""
+        return None
+
+    def encode_drawn(self, number: int) -> Chunks:
+        """Under one sampled graph, and with no other chance. Needed only where columns vary."""
+        raise NotImplementedError
+
     def encode_all(self, rng: np.random.Generator) -> np.ndarray:
+        chunks = self.encode_chunks(lambda nodes: self.sample(nodes, rng))
+        return np.concatenate([vectors for _, vectors in chunks])
+
+    @torch.no_grad()
+    def encode_chunks(self, sample: Callable[[np.ndarray], Any]) -> Chunks:
         size = self.graph.num_nodes
         chunks = 1 if self.encodes_whole_graph else size // _CHUNK_NODES + 1
-        parts = (
-            self(nodes, self.sample(nodes, rng)).cpu().numpy()
-            for nodes in np.array_split(np.arange(size), chunks)
-        )
-        return np.concatenate(list(parts))
+        for nodes in np.array_split(np.arange(size), chunks):
+            yield nodes, self(nodes, sample(nodes)).cpu().numpy()
 
     def num_users_in(self, nodes: np.ndarray) -> int:
         return int(np.searchsorted(nodes, self.graph.num_users))

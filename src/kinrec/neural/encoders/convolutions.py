@@ -14,7 +14,7 @@ from kinrec.graphs.bipartite import Bipartite, Edges
 from kinrec.kernels.edges import Masks
 from kinrec.neural.dense import blockwise, draw_masks, dropped, matmul, unit_rows
 from kinrec.neural.edges import edge_sums, gather, power_series
-from kinrec.neural.encoders.base import Encoder, biases, weights
+from kinrec.neural.encoders.base import Chunks, Encoder, biases, weights
 from kinrec.neural.encoders.sampled_graphs import SampledGraphs
 
 _SLOPE = 0.2
@@ -45,11 +45,19 @@ class LightGCNEncoder(Encoder):
         if self.graphs:
             self.adjacency = self._normalised([self.graphs.for_epoch(epoch)])
 
-    def forward(self, nodes: np.ndarray, sample: None) -> Tensor:
-        adjacency = self.adjacency if self.training else self.served_adjacency
-        sums = power_series(self.embeddings, adjacency, self.layers)
+    def forward(self, nodes: np.ndarray, sample: Edges | None) -> Tensor:
+        adjacency = sample or (self.adjacency if self.training else self.served_adjacency)
+        sums = power_series(self.node_inputs(), adjacency, self.layers)
         means = Edges.between(nodes, np.arange(len(nodes)), 1 / (self.layers + 1))
         return edge_sums(sums, means, len(nodes))
+
+    def varying_columns(self) -> np.ndarray | None:
+        return np.ones(self.width, bool) if self.graphs else None
+
+    def encode_drawn(self, number: int) -> Chunks:
+        assert self.graphs
+        adjacency = self._normalised([self.graphs.numbered(number)])
+        return self.encode_chunks(lambda _: adjacency)
 
     def _normalised(self, sampled: list[Bipartite]) -> Edges:
         added = (graph.edges.scaled(self.sampled_weight / len(sampled)) for graph in sampled)
@@ -88,7 +96,7 @@ class NGCFEncoder(Encoder):
             return torch.cat([first, *map(unit_rows, later)], 1)
 
         adjacency = sample[0]
-        states: list[Tensor] = [self.embeddings]
+        states = [self.node_inputs()]
         for layer, masks in zip(self.layers, sample[1], strict=True):
             inputs = [states[-1], edge_sums(states[-1], adjacency, self.graph.num_nodes)]
             shared = list(layer.parameters())
@@ -118,7 +126,7 @@ class GCMCEncoder(Encoder):
             return dropped(matmul(state, self.dense) + self.dense_bias, sample[1], rows)
 
         shared = [self.convolution, self.convolution_bias, self.dense, self.dense_bias]
-        near = edge_sums(self.embeddings, sample[0], len(nodes))
+        near = edge_sums(self.node_inputs(), sample[0], len(nodes))
         return blockwise(encode, [near], shared, self.width)
 
 
