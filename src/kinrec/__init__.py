@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kinrec.data.log import Log as Log
     from kinrec.datasets import movielens as movielens
     from kinrec.errors import KinrecError as KinrecError
+    from kinrec.generating import generate as generate
     from kinrec.graphs.copying import DegreePreserving as DegreePreserving
     from kinrec.graphs.copying import NodeCopying as NodeCopying
     from kinrec.models.classical import ALS as ALS
@@ -49,6 +50,7 @@ _NAMES = {
     "comparison.results": ["Evaluation"],
     "data.log": ["Log"],
     "datasets": ["movielens"],
+    "generating": ["generate"],
     "errors": ["KinrecError"],
     "graphs.copying": ["DegreePreserving", "NodeCopying"],
     "models.classical": ["ALS", "EASE", "ItemKNN", "Popular"],

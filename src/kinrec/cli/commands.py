@@ -8,6 +8,7 @@ from typer import Option
 import kinrec
 from kinrec.cli.asking import predict, recommend, similar
 from kinrec.cli.fitting import fit
+from kinrec.cli.generating import generate
 from kinrec.cli.judging import evaluate, inspect, reproduce
 
 app = typer.Typer(
@@ -34,5 +35,5 @@ def _root(
     """Recommendations from an interaction log. Repeat a flag to give several values."""
 
 
-for command in (fit, recommend, similar, predict, evaluate, inspect, reproduce):
+for command in (fit, recommend, similar, predict, evaluate, inspect, reproduce, generate):
     app.command()(command)

@@ -76,6 +76,11 @@ class Interactions:
         )
 
     @cached_property
+    def customers(self) -> np.ndarray:
+        """The users who have events and are no anonymous orders."""
+        return np.flatnonzero(np.diff(self.histories.offsets)[: self.log.num_named_users])
+
+    @cached_property
     def num_warm_items(self) -> int:
         return int(self.warm_items.sum())
 

@@ -28,6 +28,7 @@ _RIDGE = 2.0
 _TAIL_WEIGHT = 0.1
 # Hits in a short list grow more slowly than what a user takes.
 _DIMINISHING = 0.75
+_BEND = 0.6
 _NEWCOMERS = 300
 
 
@@ -98,8 +99,7 @@ def calibrate(
 
 def carried_over(calibration: Calibration, appetite: Appetite, after: Interactions) -> Calibration:
     """For a longer log, in which users look busier, though the period holds no more events."""
-    users = np.flatnonzero(np.diff(after.histories.offsets)[: after.log.num_named_users])
-    total = np.exp(activities_of(after.histories, users) @ appetite.weights).sum()
+    total = np.exp(activities_of(after.histories, after.customers) @ appetite.weights).sum()
     shifts = np.log(appetite.total / total) * (np.arange(chances.NUM_CURVES) != chances.NEWCOMER)
     curves = calibration.curves
     return calibration._replace(curves=curves._replace(levels=curves.levels + shifts[:, None]))
@@ -117,8 +117,9 @@ def pooled(calibrations: list[Calibration]) -> Calibration:
         for curves, events, *_ in calibrations
     ]
     weights = np.mean([each.curves.weights for each in calibrations], axis=0)
+    bends = np.mean([each.curves.bends for each in calibrations], axis=0)
     return calibrations[0]._replace(
-        curves=first._replace(levels=np.mean(levels, 0), weights=weights)
+        curves=first._replace(levels=np.mean(levels, 0), weights=weights, bends=bends)
     )
 
 
@@ -138,18 +139,16 @@ def rescaled(
 
 def _fit_curve(
     pairs: Outcomes, activities: np.ndarray, appetites: np.ndarray
-) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray]:
-    """Maximum likelihood for 1 - exp(-rate), by Fisher scoring, with no segment falling.
+) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of one curve, in which no segment falls.
 
     Scores mean more or less in a longer history, so its length gets a weight of its own.
     """
-    from scipy.optimize import lsq_linear
-
     logarithmic = bool(pairs.scores.min(initial=1) >= 0)
     x = np.log(np.maximum(pairs.scores, chances.TINY)) if logarithmic else pairs.scores
     if not len(x):
         flat = np.full(_NUM_KNOTS, np.log(1e-3))
-        return logarithmic, np.arange(_NUM_KNOTS, dtype=float), flat, 0 * appetites
+        return logarithmic, np.arange(_NUM_KNOTS, dtype=float), flat, 0 * appetites, np.zeros(2)
     on_top, taken = pairs.ranks < TOP, pairs.taken
     weights, top = (
         pairs.weights * np.where(on_top, 1, _TAIL_WEIGHT),
@@ -169,6 +168,33 @@ def _fit_curve(
     rises = np.minimum(lengths, 3) if logarithmic else lengths / (x.std() + chances.TINY)
     prior = np.append(rises, [0, 0])
     prior[-1] = np.log((weights @ taken + 0.5) / (weights @ np.exp(design @ prior + offsets)))
+    lowest = np.append(0 * lengths, [-np.inf, -np.inf])
+    theta = _most_likely(design, offsets, taken, weights, prior, lowest, np.inf)
+
+    # Then the highest rates are bent down, as far as the lists' tops bear out.
+    own = on_top if on_top.any() else ~on_top
+    rates = (design @ theta + offsets)[own]
+    corner = np.quantile(rates, _BEND)
+    above = np.column_stack([-np.maximum(rates - corner, 0), np.ones(len(rates))])
+    bounds = np.array([0, -np.inf]), np.array([0.8, np.inf])
+    bend, lift = _most_likely(above, rates, taken[own], weights[own], np.zeros(2), *bounds)
+    levels = lift + np.cumsum([theta[-1] - theta[-2] * mean_length, *np.maximum(theta[:-2], 0)])
+    own_weights = appetites + theta[-2] * np.eye(len(appetites))[0]
+    return logarithmic, knots, levels, own_weights, np.array([corner + lift, bend])
+
+
+def _most_likely(
+    design: np.ndarray,
+    offsets: np.ndarray,
+    taken: np.ndarray,
+    weights: np.ndarray,
+    prior: np.ndarray,
+    lowest: np.ndarray,
+    highest: np.ndarray | float,
+) -> np.ndarray:
+    """Fisher scoring for 1 - exp(-exp(design @ theta + offsets)). The last column is constant."""
+    from scipy.optimize import lsq_linear
+
     ridge, theta = np.diag([*[_RIDGE] * (len(prior) - 1), 0.3]), prior.copy()
     for _ in range(_STEPS):
         rates = np.exp(np.clip(design @ theta + offsets, -30, 2))
@@ -178,10 +204,9 @@ def _fit_curve(
         )
         curvature = (design.T * (weights * rates**2 * (1 - chance) / chance)) @ design + ridge
         root = np.linalg.cholesky(curvature)
-        bounds = np.where(np.arange(len(theta)) < len(lengths), -theta, -np.inf), np.inf
+        bounds = lowest - theta, highest - theta
         step = lsq_linear(root.T, np.linalg.solve(root, gradient), bounds, method="bvls").x
         theta += step / max(np.abs(design @ step).max() / 2, 1)
         if np.abs(step).max() < 0.01:
             break
-    levels = np.cumsum([theta[-1] - theta[-2] * mean_length, *np.maximum(theta[:-2], 0)])
-    return logarithmic, knots, levels, appetites + theta[-2] * np.eye(len(appetites))[0]
+    return theta

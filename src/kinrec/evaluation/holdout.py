@@ -86,14 +86,13 @@ class Holdout:
         apart[others[:: max(len(split.targets) // len(self.checking), 1)]] = True
         census = Census.of(split, self.histories, apart, self.seed)
         calibration, appetite = calibrate(ranker, split, census, self.seed)
-        scores = top_scores(ranker, self.seed, stored=True)
+        scores = top_scores(ranker, census.everyone, self.seed, stored=True)
         return Check(figures, calibration, scores, appetite)
 
 
-def top_scores(ranker: Ranker, seed: int, stored: bool) -> np.ndarray:
-    """The personal scores in the lists of some users, as known users or as new histories."""
-    warm = np.flatnonzero(np.diff(ranker.histories.offsets))
-    users, scores = np.random.default_rng(seed).permutation(warm)[:_SCALE_USERS], []
+def top_scores(ranker: Ranker, users: np.ndarray, seed: int, stored: bool) -> np.ndarray:
+    """The personal scores in the lists of some of `users`, as known users or as new histories."""
+    users, scores = np.random.default_rng(seed).permutation(users)[:_SCALE_USERS], []
     for rows in ranker.blocks(len(users), CHECK_K):
         own = users[rows]
         ranking = ranker.rank(ranker.histories.take(own), CHECK_K, users=own if stored else None)

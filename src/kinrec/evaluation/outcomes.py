@@ -36,9 +36,8 @@ class Census(NamedTuple):
         limit: int = _IDLE_USERS,
     ) -> Census:
         """The `active` ones among the split's reachable users, and some who took nothing."""
-        every, warm = split.reachable, np.flatnonzero(np.diff(histories.offsets))
-        if histories is split.train.histories:
-            warm = warm[warm < split.train.log.num_named_users]
+        every, are_baskets = split.reachable, histories is not split.train.histories
+        warm = np.flatnonzero(np.diff(histories.offsets)) if are_baskets else split.train.customers
         idle = np.setdiff1d(warm, every.users)
         some, own = np.random.default_rng(seed).permutation(idle)[:limit], every.select(active)
         counts = np.append(own.counts, np.zeros(len(some), int))

@@ -23,12 +23,15 @@ class Curves(NamedTuple):
         logarithmic: Whether the line is in the logarithm of the score.
         knots, levels: (curves, knots): the line's corners. It is flat beyond them.
         weights: (curves, NUM_ACTIVITIES).
+        bends: (curves, 2): a log rate, and the share of what is above it that is taken off. The
+            busiest users have already taken much of what they would like.
     """
 
     logarithmic: np.ndarray
     knots: np.ndarray
     levels: np.ndarray
     weights: np.ndarray
+    bends: np.ndarray
 
 
 @step
@@ -72,10 +75,11 @@ def chances_of(
             score, knots, levels = scores[row, rank], curves.knots[curve], curves.levels[curve]
             if curves.logarithmic[curve]:
                 score = np.float32(np.log(max(score, TINY)))
-            level = levels[0] + log_exposure
+            level = levels[0]
             for knot in range(1, len(knots)):
                 share = (score - knots[knot - 1]) / (knots[knot] - knots[knot - 1] + TINY)
                 level += min(max(share, 0.0), 1.0) * (levels[knot] - levels[knot - 1])
             for activity in range(NUM_ACTIVITIES):
                 level += curves.weights[curve, activity] * work[activity]
+            level += log_exposure - curves.bends[curve, 1] * max(level - curves.bends[curve, 0], 0)
             chances[row, rank] = min(max(-np.expm1(-np.exp(level)), TINY), 0.999)

@@ -151,10 +151,14 @@ class Model(Method, ABC):
         ranker = self.ranker(learned.scorer, interactions, run.seed)
         if found is None:
             return Built(ranker, learned, None)
-        calibration = carried_over(found.calibration, found.appetite, interactions)
+        calibration = found.calibration
+        if calibration.seconds:
+            calibration = carried_over(calibration, found.appetite, interactions)
         if isinstance(learned.scorer, FoldInScorer):  # Each training has its own scale of scores.
             for curve in STORED, FOLDED:
-                scores = top_scores(ranker, run.seed, stored=curve == STORED)
+                scores = top_scores(
+                    ranker, interactions.customers, run.seed, stored=curve == STORED
+                )
                 calibration = rescaled(calibration, curve, found.top_scores, scores)
         if calibration.seconds is None and (times := known_times(interactions.log)) is not None:
             # A random tenth is taken to last as long as the latest.
