@@ -203,7 +203,8 @@ def test_no_event_or_context_from_after_the_split_reaches_training():
 
 def test_groups_tell_warm_from_cold():
     rng = np.random.default_rng(0)
-    times = rng.random(len(LOG)) + (LOG.users < 12) + (LOG.items < 3)
+    times = LOG.users + 20 * rng.random(len(LOG)) ** 4  # Users arrive one by one.
+    times[LOG.items < 3] = 500
     result = kinrec.evaluate(replace(DESCRIBED, times=times), k=10)
     own, popular = result.groups["filterbank"], result.groups["popular"]
     assert list(own) == ["all users", "warm users", "cold users", "cold items"]

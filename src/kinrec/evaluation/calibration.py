@@ -165,7 +165,7 @@ def _fit_curve(
     design = np.column_stack([ramps, activities[:, 0] - mean_length, np.ones(len(x))])
 
     # With few hits a curve stays near this one: rates in proportion to scores that are shares.
-    rises = np.minimum(lengths, 3) if logarithmic else lengths / (x.std() + chances.TINY)
+    rises = np.minimum(lengths, 10) if logarithmic else lengths / (x.std() + chances.TINY)
     prior = np.append(rises, [0, 0])
     prior[-1] = np.log((weights @ taken + 0.5) / (weights @ np.exp(design @ prior + offsets)))
     lowest = np.append(0 * lengths, [-np.inf, -np.inf])

@@ -168,7 +168,7 @@ class _Fit:
         start = random_vectors(train, self.model.width, self.seed)
         factorisation = Factorisation(train, start, self.confidence)
         factorisation.sweep(_SWEEPS, self.regularisation)
-        if is_first:
+        if is_first and holdout.by_time:  # At random, a new item is never held out.
             self.discount = discount(new_items(train, self.seed), train, holdout.split.reachable)
         scorer = self._scorer(train, factorisation)
         if not is_first:
