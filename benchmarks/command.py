@@ -28,7 +28,9 @@ def run(options: Namespace) -> None:
         model, shop = scratch / "cds.kinrec", scratch / "shop.kinrec"
 
         def show(label: str, *arguments: object, cache: str = "cache", once: bool = False) -> None:
-            runs = [_run(arguments, scratch / cache) for _ in range(1 if once else options.repeats)]
+            runs = [
+                measured(arguments, scratch / cache) for _ in range(1 if once else options.repeats)
+            ]
             seconds, peaks = zip(*runs, strict=True)
             row(label, f"{median(seconds):.2f}", f"{max(peaks) / 1e9:.2f}")
 
@@ -49,7 +51,7 @@ def run(options: Namespace) -> None:
         show("`fit` on online-retail", "fit", options.data / datasets.RETAIL_LOG, "-o", shop)
 
 
-def _run(arguments: tuple[object, ...], cache: Path) -> tuple[float, int]:
+def measured(arguments: tuple[object, ...], cache: Path | None = None) -> tuple[float, int]:
     command = [
         sys.executable,
         "-Sc",
@@ -59,6 +61,6 @@ def _run(arguments: tuple[object, ...], cache: Path) -> tuple[float, int]:
         "kinrec",
         *map(str, arguments),
     ]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
     seconds, peak = timed(lambda: subprocess.check_output(command, env=environment))
     return seconds, int(peak) * _RSS_UNIT

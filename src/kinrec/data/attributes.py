@@ -56,5 +56,5 @@ class Attributes(Stored):
 
     def columns_for(self, ids: Ids) -> tuple[Attribute, ...]:
         """The columns, with a row for each of `ids`."""
-        rows = self.ids.find(ids.tolist())
+        rows = self.ids.places(ids)
         return tuple(column.take(rows) for column in self.columns)

@@ -56,7 +56,7 @@ def held_baskets(baskets: Log, share: float, seed: int) -> np.ndarray:
 def halves(baskets: Log, item_ids: Ids, known: np.ndarray, seed: int) -> tuple[Histories, Targets]:
     """A random half of each basket's `known` items, and the rest as the targets of that row."""
     histories = merge(replace(baskets, times=None, item_attributes=None)).histories
-    items = item_ids.find(baskets.item_ids.tolist())[histories.items]
+    items = item_ids.places(baskets.item_ids)[histories.items]
     kept = np.append(known, False)[items]
     rows, items = histories.entry_rows[kept], items[kept]
     sizes = np.bincount(rows, minlength=histories.num_rows)

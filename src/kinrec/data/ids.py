@@ -7,10 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from kinrec.kernels.rows import entries_of, offsets_of
 from kinrec.runtime.stored import Stored
 
 # Decoding every text once beats decoding on demand when a call touches this share of them.
@@ -60,7 +61,17 @@ class Texts(Stored):
         return texts.tolist()
 
     def subset(self, indices: np.ndarray) -> Self:
-        return self if len(indices) == len(self) else self.of(self.take(indices))
+        """These, in this order. Index -1 gives the empty text."""
+        if len(indices) == len(self) and (indices == np.arange(len(self))).all():
+            return self
+        offsets, places = entries_of(self.offsets, indices)
+        return type(self)(self.utf8[places], offsets)
+
+    def to_arrow(self) -> Any:
+        import pyarrow as pa
+
+        buffers = pa.py_buffer(self.offsets), pa.py_buffer(self.utf8)
+        return pa.LargeStringArray.from_buffers(len(self), *buffers)
 
     @cached_property
     def _views(self) -> tuple[memoryview, memoryview]:
@@ -84,8 +95,22 @@ class Ids(Texts):
         return np.array([self._indices.get(text, -1) for text in ids], np.int32)
 
     def union(self, others: Ids) -> Ids:
-        new = others.array[self.find(others.tolist()) < 0].tolist()
-        return Ids.of(sorted(self.tolist() + new)) if new else self
+        from pyarrow.compute import sort_indices
+
+        new = others.subset(np.flatnonzero(self.places(others) < 0))
+        if not len(new):
+            return self
+        lengths = np.concatenate([np.diff(self.offsets), np.diff(new.offsets)])
+        both = Ids(np.concatenate([self.utf8, new.utf8]), offsets_of(lengths))
+        return both.subset(sort_indices(both.to_arrow()).to_numpy().astype(np.int64))
+
+    def places(self, others: Ids) -> np.ndarray:
+        """As `find`, without decoding either."""
+        from pyarrow.compute import index_in
+
+        if others is self:
+            return np.arange(len(self), dtype=np.int32)
+        return np.array(index_in(others.to_arrow(), self.to_arrow()).fill_null(-1))
 
     def _search(self, text: str) -> int:
         index = bisect_left(self, text)

@@ -130,14 +130,12 @@ class Log:
         """The same events, among ids that include its own."""
         log = self
         if len(user_ids) > len(self.user_ids):
-            log = replace(
-                log, user_ids=user_ids, users=user_ids.find(self.user_ids.tolist())[self.users]
-            )
+            log = replace(log, user_ids=user_ids, users=user_ids.places(self.user_ids)[self.users])
         if len(item_ids) > len(self.item_ids):
-            places, table = item_ids.find(self.item_ids.tolist()), self.item_attributes
+            places, table = item_ids.places(self.item_ids), self.item_attributes
             titles = np.full(len(item_ids), "", object)
             if table is not None and table.titles is not None:
-                titles[:] = table.titles.take_or_empty(table.ids.find(item_ids.tolist()))
+                titles[:] = table.titles.take_or_empty(table.ids.places(item_ids))
             if self.titles is not None:
                 titles[places] = self.titles.array
             named = Texts.of(titles) if titles.any() else None

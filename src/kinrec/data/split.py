@@ -99,8 +99,8 @@ def pair_with(train: Interactions, test_log: Log) -> Split:
         )
     test = merge(test_log)
     rows = test.histories.entry_rows
-    users = own.user_ids.find(test_log.user_ids.tolist())[rows]
-    items = own.item_ids.find(test_log.item_ids.tolist())[test.histories.items]
+    users = own.user_ids.places(test_log.user_ids)[rows]
+    items = own.item_ids.places(test_log.item_ids)[test.histories.items]
     seen = (train.histories.entry_rows << 32 | train.histories.items)[train.histories.marks < OPEN]
     warm_users = np.append(np.diff(train.histories.offsets) > 0, False)[users]
     reasons = {

@@ -58,5 +58,5 @@ def _titles(log: Log, attributes: Attributes) -> Texts | None:
         return log.titles
     listed = [*attributes.titles.tolist(), ""]
     own = [""] * len(log.item_ids) if log.titles is None else log.titles.tolist()
-    rows = attributes.ids.find(log.item_ids.tolist()).tolist()
+    rows = attributes.ids.places(log.item_ids).tolist()
     return Texts.of(listed[row] or title for row, title in zip(rows, own, strict=True))

@@ -23,6 +23,7 @@ from kinrec.models.filterbank.new_items import PRIOR_RATIO, discount, new_items
 from kinrec.models.filterbank.tuning import tune_regularisation
 from kinrec.models.readout import Examples, linear_readout, train_readout
 from kinrec.models.segments import segments_of
+from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Ranker
@@ -30,6 +31,10 @@ from kinrec.settings import setting
 
 _SWEEPS = 6
 _BASKET_WIDTH = 128
+# Past this many users the work for each is what counts, and short histories need little of it.
+_MANY_USERS = 200_000
+_SHORT_HISTORY = 6
+_BYTES_PER_EVENT = 120
 _WARM_SWEEPS = 4
 _MAX_HOLDOUT_USERS = 20_000
 _MAX_TUNING_USERS = 4000
@@ -49,7 +54,7 @@ class FilterBank(Model):
     """A bank of graph filters and a factor model, read out by a network trained on a holdout.
 
     Args:
-        width: The number of factors.
+        width: The number of factors. By default 256, and fewer for very many users.
         neighbours: How many neighbours each item keeps in the graph.
         candidates: How many items are scored for a list. By default it follows the mean history.
         regularisation: The factors' L2 weight. By default it is tuned on the holdout.
@@ -58,7 +63,7 @@ class FilterBank(Model):
     name = "filterbank"
     checks_itself = True
     follows_attributes = True
-    width: int = setting(256, 1, 2048)
+    width: int | None = setting(None, 1, 2048)
     neighbours: int = setting(256, 1, 10_000)
     candidates: int | None = setting(None, 1, 10_000)
     regularisation: float | None = setting(None, 1e-3, 1e6)
@@ -68,7 +73,7 @@ class FilterBank(Model):
 
     def build_for_baskets(self, baskets: Interactions, run: Run) -> Ranker:
         # Orders are many and short, and narrower factors serve them as well.
-        narrow = replace(self, width=min(self.width, _BASKET_WIDTH))
+        narrow = replace(self, width=min(self.width or _BASKET_WIDTH, _BASKET_WIDTH))
         learned = _Fit(narrow, baskets, run.seed).run(basket_holdouts(baskets.log, run.seed))
         ranker = self.ranker(learned.scorer, baskets, run.seed)
         return replace(ranker, calibration=learned.check.calibration if learned.check else None)
@@ -81,6 +86,10 @@ class _Fit:
         self.model, self.interactions, self.seed = model, interactions, seed
         strengths = interactions.histories.strengths
         mean_degree = interactions.num_positives / interactions.num_active_users
+        is_short = mean_degree < _SHORT_HISTORY
+        many = interactions.num_active_users > _MANY_USERS
+        self.width = model.width or ((64 if is_short else 128) if many else 256)
+        candidates = 128 if is_short and many else 64 * min(4 + round(mean_degree / 16), 12)
         self.layout = Layout(
             has_values=bool(strengths.min() < strengths.max()),
             has_times=interactions.first_ages is not None,
@@ -89,22 +98,39 @@ class _Fit:
             has_goal=interactions.log.goal is not None,
             num_types=len(interactions.log.type_names),
             neighbours=model.neighbours,
-            candidates=model.candidates or 64 * min(4 + round(mean_degree / 16), 12),
+            candidates=model.candidates or candidates,
         )
         self.confidence = usual_confidence(interactions)
         self.regularisation = model.regularisation or usual_regularisation(
             interactions, self.confidence
         )
-        self.start = random_vectors(interactions, model.width, seed)
+        require_memory(
+            self._bytes_needed(),
+            f"Fitting {len(interactions.log):,} events of {interactions.num_items:,} items",
+            "Lower the settings neighbours and width, or leave out rare items with --min-count.",
+        )
+        self.start = random_vectors(interactions, self.width, seed)
         self.sweeps, self.discount = _SWEEPS, PRIOR_RATIO
         self.has_segments = segments_of(interactions, seed) is not None
+
+    def _bytes_needed(self) -> float:
+        """Beyond the log: a holdout's copy of it, a graph in blocks and joined, and the factors."""
+        own = self.interactions
+        reach = own.item_sums(np.diff(own.histories.offsets)[own.histories.entry_rows])
+        edges = np.minimum(reach, min(self.layout.neighbours, own.num_items)).sum(dtype=float)
+        vectors = self.width * (own.num_users + 4 * own.num_items)
+        return _BYTES_PER_EVENT * len(own.log) + 24 * edges + 4 * vectors
 
     def run(self, series: Iterator[Holdout]) -> Learned:
         readout, note, check = self._train_on_holdouts(series)
         factorisation = Factorisation(self.interactions, self.start, self.confidence)
         factorisation.sweep(self.sweeps, self.regularisation)
         scorer = self._scorer(self.interactions, factorisation)
-        chosen = {"candidates": self.layout.candidates, "regularisation": self.regularisation}
+        chosen = {
+            "width": self.width,
+            "candidates": self.layout.candidates,
+            "regularisation": self.regularisation,
+        }
         return Learned(replace(scorer, readout=readout or scorer.readout), chosen, (note,), check)
 
     def _train_on_holdouts(
@@ -165,7 +191,7 @@ class _Fit:
     def _holdout_scorer(self, holdout: Holdout, is_first: bool) -> FilterBankScorer:
         train = holdout.train
         # Another holdout's factors have seen this one's targets, so each starts from noise.
-        start = random_vectors(train, self.model.width, self.seed)
+        start = random_vectors(train, self.width, self.seed)
         factorisation = Factorisation(train, start, self.confidence)
         factorisation.sweep(_SWEEPS, self.regularisation)
         if is_first and holdout.by_time:  # At random, a new item is never held out.
@@ -180,7 +206,7 @@ class _Fit:
             )
             factors = factorisation.factors(self.regularisation)
             scorer = replace(scorer, bank=self.layout.with_factors(scorer.bank, train, factors))
-        items = self.interactions.log.item_ids.find(train.log.item_ids.tolist())
+        items = self.interactions.log.item_ids.places(train.log.item_ids)
         self.start[items] = factorisation.item_vectors()
         self.sweeps = _WARM_SWEEPS
         return scorer
