@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kinrec.api import evaluate as evaluate
     from kinrec.api import fit as fit
+    from kinrec.comparison.export import split as split
     from kinrec.comparison.results import Evaluation as Evaluation
     from kinrec.data.log import Log as Log
     from kinrec.datasets import movielens as movielens
@@ -41,12 +42,15 @@ if TYPE_CHECKING:
     from kinrec.recommending.recommender import load as load
     from kinrec.runtime.progress import show_progress as show_progress
     from kinrec.tables.table import Table as Table
+    from kinrec.tuning.results import Tuning as Tuning
+    from kinrec.tuning.search import tune as tune
 
 __version__ = "0.1.0.dev0"
 
 # Imported on first use, so that the command starts at once and serving skips what fitting needs.
 _NAMES = {
     "api": ["evaluate", "fit"],
+    "comparison.export": ["split"],
     "comparison.results": ["Evaluation"],
     "data.log": ["Log"],
     "datasets": ["movielens"],
@@ -72,6 +76,8 @@ _NAMES = {
     "recommending.recommender": ["Recommender", "load"],
     "runtime.progress": ["show_progress"],
     "tables.table": ["Table"],
+    "tuning.results": ["Tuning"],
+    "tuning.search": ["tune"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULES)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from os import PathLike
 from typing import Any
 
-from kinrec.comparison.plan import Models, labelled_models
+from kinrec.comparison.plan import Models, Part, chosen_metric, labelled_models, parts
 from kinrec.comparison.ranking import compare_lists
 from kinrec.comparison.rating import compare_ratings
 from kinrec.comparison.results import Evaluation
+from kinrec.comparison.windows import pooled
 from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
 from kinrec.reading import read
@@ -64,6 +67,9 @@ def evaluate(
     task: str | None = None,
     test: Any = None,
     split: str | None = None,
+    windows: int | None = None,
+    lists: Mapping[str, Any] | None = None,
+    metric: str | None = None,
     k: int = 20,
     rerank: int | None = None,
     seed: int = 0,
@@ -74,20 +80,32 @@ def evaluate(
 
     Args:
         log: A `Log`, or anything that `kinrec.read` takes without options.
-        models: Names or settings, or a dict of them under labels of your own.
+        models: Names or settings, or a dict of them under labels of your own. In a dict, a fitted
+            `Recommender` may take part too, unless it has seen the test events.
         task: "ranking" or "rating". By default it is ranking, unless the first model only rates.
         test: The events to find, or the ratings to predict. Without it the log is split.
         split: "time" tests on the latest tenth, and "random" on a share of each user's pairs: a
             fifth for lists, a tenth for ratings. By default only lists are split by time.
+        windows: Test on each of this many last tenths by time, after training on all before it.
+        lists: Under each label, a file or table of another system's lists or predicted ratings.
+        metric: The one that comparisons go by: by default "ndcg", or "rmse" for ratings.
         k: The length of the lists.
         rerank: Score the `k` least popular of this many best items.
     """
-    labelled, run = labelled_models(models, task), Run(seed, device)
+    labelled, task = labelled_models(models, task, lists)
+    run, metric = Run(seed, device), chosen_metric(metric, task)
     check_lengths(k, rerank)
-    if test is not None and split is not None:
+    if test is not None and (split, windows) != (None, None):
         raise KinrecError("Give either a test file or a way to split the log.")
+    if lists and windows not in (None, 1):
+        raise KinrecError("A file of lists belongs to one training part. Leave out --windows.")
     with use_threads(threads):
-        events, test_events = read(log), None if test is None else read(test)
-        if next(iter(labelled.values())).task == "rating":
-            return compare_ratings(events, labelled, test_events, split, run)
-        return compare_lists(events, labelled, test_events, split, k, rerank, run)
+        events = read(log)
+        given = [] if test is None else [Part(events, read(test), {"method": "given"})]
+        results = [
+            compare_ratings(part, labelled, run)
+            if task == "rating"
+            else compare_lists(part, labelled, k, rerank, run)
+            for part in given or parts(events, task, split, seed, windows)
+        ]
+    return pooled([replace(each, metric=metric) for each in results])

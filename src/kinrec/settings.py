@@ -56,9 +56,33 @@ def _field(default: object, kind: _Kind) -> Any:
     return field(default=default, metadata={"kind": kind})
 
 
+class Between(NamedTuple):
+    """A range for tuning, of whole numbers if its ends are. It is logarithmic unless from 0."""
+
+    low: float
+    high: float
+
+
+class Around(NamedTuple):
+    """A range for tuning, within a factor of the default, which may follow the log."""
+
+    factor: float
+
+
+class Among(NamedTuple):
+    """The values that tuning chooses from."""
+
+    options: tuple[Any, ...]
+
+
+Search = Mapping[str, Between | Around | Among]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     name: ClassVar[str]
+    # What tuning varies. A class's own ranges add to those of its bases.
+    search: ClassVar[Search] = {}
 
     def __post_init__(self) -> None:
         self._validate()

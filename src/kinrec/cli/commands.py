@@ -7,9 +7,11 @@ from typer import Option
 
 import kinrec
 from kinrec.cli.asking import predict, recommend, similar
+from kinrec.cli.comparing import evaluate, split
 from kinrec.cli.fitting import fit
 from kinrec.cli.generating import generate
-from kinrec.cli.judging import evaluate, inspect, reproduce
+from kinrec.cli.judging import inspect, reproduce
+from kinrec.cli.tuning import tune
 
 app = typer.Typer(
     add_completion=False,
@@ -35,5 +37,16 @@ def _root(
     """Recommendations from an interaction log. Repeat a flag to give several values."""
 
 
-for command in (fit, recommend, similar, predict, evaluate, inspect, reproduce, generate):
+for command in (
+    fit,
+    recommend,
+    similar,
+    predict,
+    evaluate,
+    split,
+    tune,
+    inspect,
+    reproduce,
+    generate,
+):
     app.command()(command)

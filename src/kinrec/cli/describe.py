@@ -98,14 +98,18 @@ def _setting(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
 
 
-def split_facts(split: dict[str, Any]) -> Facts:
-    method = {
+def split_method(split: dict[str, Any]) -> str:
+    return {
         "given": "the test file",
-        "time": f"events from {split.get('from')} on",
+        "time": f"events from {split.get('from')} on"
+        + f", in {split.get('windows')} windows" * ("windows" in split),
         "random": f"a random {split.get('share', 0):.0%} of each user's items",
     }[split["method"]]
+
+
+def split_facts(split: dict[str, Any]) -> Facts:
     return [
-        ("Test", f"{method}: {split['pairs']:,} pairs of {split['users']:,} users"),
+        ("Test", f"{split_method(split)}: {split['pairs']:,} pairs of {split['users']:,} users"),
         *(("Left out", f"{count:,} test pairs: {why}") for why, count in split["left_out"].items()),
         *[("Fallback", f"{split.get('fallbacks')} test pairs have an unknown user or item")]
         * bool(split.get("fallbacks")),
@@ -124,8 +128,29 @@ def calibration_facts(calibration: dict[str, dict[str, Any] | None]) -> Facts:
     return facts
 
 
-def wilcoxon_facts(test: dict[str, Any] | None) -> Facts:
-    if test is None:
-        return []
-    models = f"{test['best']} against {test['second']} on {test['metric']}"
-    return [("Wilcoxon", f"{models}: p = {test['p']:.2g}")]
+def outside_facts(outside: dict[str, dict[str, int]]) -> Facts:
+    return [
+        ("Outside", f"{label}: {count:,} {what}")
+        for label, counts in outside.items()
+        for what, count in counts.items()
+    ]
+
+
+def wilcoxon_facts(differences: list[dict[str, Any]]) -> Facts:
+    """The best model against each other one."""
+    form = (
+        "{model} against {against} on {metric}: p = {p_holm:.2g} after Holm's correction;"
+        " {difference:+.4f} (95%: {low:+.4f} to {high:+.4f}); {verdict}"
+    )
+    best = (row for row in differences if row["model"] == differences[0]["model"])
+    return [("Wilcoxon", form.format_map(row)) for row in best]
+
+
+def gate_facts(failed: dict[tuple[str, str], bool]) -> Facts:
+    return [
+        (
+            "Failed" if worse else "Passed",
+            f"{new} is {'not ' * (not worse)}significantly worse than {old}",
+        )
+        for (new, old), worse in failed.items()
+    ]

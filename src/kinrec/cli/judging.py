@@ -1,115 +1,15 @@
-"""The commands that say what a log holds and how good a model is."""
+"""The commands that say what a log or a model holds, and that reproduce the papers."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import kinrec
 from kinrec.cli import describe
-from kinrec.cli.options import (
-    Device,
-    Format,
-    Length,
-    LogPath,
-    OutputFormat,
-    Rerank,
-    Seed,
-    Settings,
-    Threads,
-    reads_a_log,
-)
+from kinrec.cli.options import Device, Format, OutputFormat, Threads, reads_a_log
 from kinrec.cli.output import note, print_json, write_tables
 from kinrec.errors import KinrecError
-
-if TYPE_CHECKING:
-    pass
-
-from kinrec.cli.options import MODEL_NAMES, Task, chosen_models
-from kinrec.cli.output import read_log
-
-# These shape the training part, and the test part follows it.
-_TRAINING_ONLY = {
-    "min_count",
-    "positive_from",
-    "items",
-    "users",
-    "attribute_kinds",
-    "context_columns",
-    "goal",
-    "repeats",
-}
-
-
-@reads_a_log
-def evaluate(
-    log: LogPath,
-    test: Annotated[
-        Path | None, Option(metavar="FILE", help="The events to find; else the log is split.")
-    ] = None,
-    model: Annotated[list[str] | None, Option(metavar="NAME", help=f"{MODEL_NAMES}.")] = None,
-    task: Task = None,
-    split: Annotated[
-        str | None, Option(metavar="time|random", help="How to split; lists by time if possible.")
-    ] = None,
-    settings: Settings = None,
-    k: Length = 20,
-    rerank: Rerank = None,
-    by_degree: Annotated[
-        bool, Option("--by-degree", help="Show the first model's gains by users' degree.")
-    ] = False,
-    by_group: Annotated[
-        bool, Option("--by-group", help="Show warm and cold users, cold items and LogLoss.")
-    ] = False,
-    calibration: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the probabilities' calibration: .png, .svg.")
-    ] = None,
-    device: Device = "cpu",
-    output_format: OutputFormat = None,
-    seed: Seed = 0,
-    threads: Threads = None,
-    *,
-    reading: dict[str, Any],
-) -> None:
-    """Compare models on held-out events, beside a baseline."""
-    models = chosen_models(model or ["filterbank"], settings or [], task)
-    if calibration is not None:
-        from kinrec.tables.plots import check_plot
-
-        check_plot(calibration)
-    events, test_events = read_log(log, models[0].task, threads, reading), None
-    if test is not None:
-        parsing = {key: reading[key] for key in reading.keys() - _TRAINING_ONLY}
-        test_events = kinrec.read(test, threads=threads, **parsing)
-        note(*describe.as_lines(describe.reading_facts(asdict(test_events.reading))))
-    result = kinrec.evaluate(
-        events,
-        models,
-        test=test_events,
-        split=split,
-        k=k,
-        rerank=rerank,
-        seed=seed,
-        threads=threads,
-        device=device,
-    )
-    note(
-        *describe.as_lines(
-            describe.split_facts(result.split) + describe.wilcoxon_facts(result.lead())
-        )
-    )
-    note(*describe.as_lines(describe.calibration_facts(result.calibration)))
-    if calibration is not None:
-        result.plot_calibration(calibration)
-    if by_group:
-        write_tables([result.by_group()], None, output_format)
-    elif by_degree:
-        write_tables([result.gains_by_degree(models[0].name)], None, output_format)
-    elif output_format is Format.json:
-        print_json(result.to_dict())
-    else:
-        write_tables([result.table()], None, output_format)
 
 
 @reads_a_log

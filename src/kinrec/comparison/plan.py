@@ -2,58 +2,121 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinrec.data.interactions import known_times, merge
 from kinrec.data.log import Log
 from kinrec.data.profile import format_time
+from kinrec.data.ratings import rated_pairs
 from kinrec.data.split import latest_events, random_events
 from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
+from kinrec.recommending.recommender import Recommender
 
-Models = Method | str | Iterable[Method | str] | Mapping[str, Method | str]
+Models = Method | Recommender | str | Iterable[Any] | Mapping[str, Any]
 
 LATEST_SHARE = 0.1
+MAX_WINDOWS = 9
+BASELINES = {"ranking": "popular", "rating": "bias"}
+# Those with a value for each user. The first decides by default.
+METRICS = {
+    "ranking": ("ndcg", "recall", "precision", "map", "mrr", "hit_rate", "serendipity", "novelty"),
+    "rating": ("rmse", "mae"),
+}
 _RANDOM_SHARES = {"ranking": 0.2, "rating": 0.1}
-_BASELINES = {"ranking": "popular", "rating": "bias"}
 
 
-def labelled_models(models: Models, task: str | None) -> dict[str, Any]:
-    """The models by label, with their task's baseline. Without a task, the first model's holds."""
+class Part(NamedTuple):
+    """Events to learn from, events to test on, and how they were told apart."""
+
+    train: Log
+    test: Log
+    method: dict[str, Any]
+
+
+def labelled_models(
+    models: Models, task: str | None, lists: Mapping[str, Any] | None = None
+) -> tuple[dict[str, Any], str]:
+    """The contestants by label, with the baseline, and their task: by default the first's.
+
+    A contestant is settings to fit, a fitted `Recommender`, or the source of another's lists.
+    """
     alone = isinstance(models, str) or not isinstance(models, Iterable)
     listed: list[Any] = [models] if alone else list(models)  # type: ignore[arg-type]
     given = [models[label] for label in listed] if isinstance(models, Mapping) else listed
-    task = task or (as_model(given[0]).task if given else "ranking")
-    built = [as_model(model, task=task) for model in given]
+    task = task or (task_of(given[0]) if given else "ranking")
+    baseline = as_model(BASELINES.get(task, ""), task=task)
+    built = [_for_task(model, task) for model in given]
     if isinstance(models, Mapping):
         labelled = dict(zip(map(str, listed), built, strict=True))
+    elif any(isinstance(model, Recommender) for model in built):
+        raise KinrecError('A fitted model needs a label. Give a dict, such as {"old": model}.')
     else:
         names = [model.name for model in dict.fromkeys(built)]
         labelled = {
             each.name if names.count(each.name) == 1 else repr(each): each for each in built
         }
-    baseline = as_model(_BASELINES[task], task=task)
-    if labelled.setdefault(baseline.name, baseline).name != baseline.name:
+    if not isinstance(lists, Mapping | None):
+        raise KinrecError('lists takes a label for each source, such as {"theirs": "lists.csv"}.')
+    for label, source in (lists or {}).items():
+        if str(label) in labelled:
+            raise KinrecError(f"The label {label} is given twice. Choose another.")
+        labelled[str(label)] = source
+    if type(labelled.setdefault(baseline.name, baseline)) is not type(baseline):
         raise KinrecError(f"The label {baseline.name} is for the baseline. Choose another.")
-    return labelled
+    return labelled, task
 
 
-def held_events(
-    log: Log, split: str | None, task: str, seed: int
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """Mark the events to test on, and say how they were chosen."""
+def task_of(model: Method | Recommender | str) -> str:
+    return model.summary["task"] if isinstance(model, Recommender) else as_model(model).task
+
+
+def _for_task(model: Any, task: str) -> Any:
+    if not isinstance(model, Recommender):
+        return as_model(model, task=task)
+    if task_of(model) != task:
+        raise KinrecError(f"{model!r} is not for the task {task}. Give --task {task_of(model)}.")
+    return model
+
+
+def chosen_metric(metric: str | None, task: str) -> str:
+    if metric is not None and metric not in METRICS[task]:
+        raise KinrecError(f"metric is {metric!r}; give one of {', '.join(METRICS[task])}.")
+    return metric or METRICS[task][0]
+
+
+def parts(
+    log: Log, task: str, split: str | None, seed: int, windows: int | None = None
+) -> Iterator[Part]:
+    """The one way that `split` cuts a log, or each of the last tenths by time, earliest first."""
     if split not in (None, "time", "random"):
         raise KinrecError(f"split is {split!r}; give time or random.")
+    if windows is not None:
+        if not isinstance(windows, Integral) or not 1 <= windows <= MAX_WINDOWS:
+            raise KinrecError(f"windows is {windows!r}; give 1 to {MAX_WINDOWS}.")
+        if split == "random":
+            raise KinrecError("Windows are cut by time. Leave out --windows or --split random.")
+        split = "time"
+    log = rated_pairs(log).log if task == "rating" else log
     times = known_times(log)
     if split == "time" and times is None:
         raise KinrecError(
             "The log has no times to split by. Give --time-column, or --split random."
         )
-    if times is not None and (split == "time" or (split is None and task == "ranking")):
-        held = latest_events(log, LATEST_SHARE)
-        return held, {"method": "time", "from": format_time(times[held].min())}
-    share = _RANDOM_SHARES[task]
-    return random_events(merge(log), share, seed), {"method": "random", "share": share}
+    if times is None or split == "random" or (split is None and task == "rating"):
+        share = _RANDOM_SHARES[task]
+        held = random_events(merge(log), share, seed)
+        yield Part(log.select(~held), log.select(held), {"method": "random", "share": share})
+        return
+    tails = [latest_events(log, tenths * LATEST_SHARE) for tenths in range(windows or 1, 0, -1)]
+    helds = [tail & ~later for tail, later in pairwise([*tails, np.zeros(len(log), bool)])]
+    if not all(held.any() for held in helds):
+        raise KinrecError("So many events share a time that a window is empty. Lower --windows.")
+    for tail, held in zip(tails, helds, strict=True):
+        method = {"method": "time", "from": format_time(times[held].min())}
+        yield Part(log.select(~tail), log.select(held), method)

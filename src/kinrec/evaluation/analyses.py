@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,52 @@ from kinrec.tables.table import Table
 
 # The lowest degree in each group of users.
 _DEGREE_GROUPS = 0, 5, 10, 20, 40, 80, 160
+
+
+class Estimate(NamedTuple):
+    """A figure, and each user's first-order part in it. Users are the independent units."""
+
+    value: float
+    influences: np.ndarray
+
+    @classmethod
+    def of(cls, metric: str, values: np.ndarray, weights: np.ndarray | None = None) -> Estimate:
+        """The weighted mean of the users' values or, for RMSE, the root of that of the squares."""
+        if metric == "rmse":
+            square = cls.of("", values**2, weights)
+            root = square.value**0.5
+            return cls(root, square.influences / (2 * root or 1))
+        mean = float(np.average(values, weights=weights))
+        return cls(mean, (values - mean) * (1 if weights is None else weights / weights.mean()))
+
+    def minus(self, other: Estimate) -> Estimate:
+        """The paired difference, for estimates from the same users."""
+        return Estimate(self.value - other.value, self.influences - other.influences)
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Student's. One user gives none, and so NaN."""
+        from scipy.special import stdtrit
+
+        if (size := len(self.influences)) < 2:
+            return np.nan, np.nan
+        reach = float(stdtrit(size - 1, (1 + level) / 2) * self.influences.std(ddof=1) / size**0.5)
+        return self.value - reach, self.value + reach
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
+    """P-values that bound the chance of any false finding among them all (Holm 1979)."""
+    order, corrected = np.argsort(p_values), np.empty(len(p_values))
+    scaled = np.array(p_values)[order] * np.arange(len(order), 0, -1)
+    corrected[order] = np.minimum(np.maximum.accumulate(scaled), 1)
+    return corrected
+
+
+def signed_rank_sum(differences: np.ndarray) -> float:
+    """Its sign is the side that the signed-rank test favours."""
+    from scipy import stats
+
+    differences = differences[differences != 0]
+    return float(np.sign(differences) @ stats.rankdata(np.abs(differences)))
 
 
 def wilcoxon(ones: np.ndarray, others: np.ndarray) -> float:

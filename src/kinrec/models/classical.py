@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from kinrec.runtime.threads import row_blocks, run_blocks, thread_count
 from kinrec.scoring.base import Scorer
 from kinrec.scoring.ranking import POPULARITY_WINDOW, Ranker
 from kinrec.scoring.simple import DenseScorer, FactorScorer, NeighbourScorer, NoScorer
-from kinrec.settings import setting
+from kinrec.settings import Among, Around, Between, Search, setting
 
 # LAPACK indexes with 32 bits, and the time grows with the cube.
 MAX_EASE_ITEMS = 46_000
@@ -40,6 +41,7 @@ class Popular(Model):
 
     name = "popular"
     window: float = setting(POPULARITY_WINDOW, 1e-4, 1e6)
+    search: ClassVar[Search] = {"window": Between(0.002, 5.0)}
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         return Learned(NoScorer())
@@ -60,6 +62,7 @@ class ItemKNN(Model):
     name = "itemknn"
     neighbours: int = setting(200, 1, 10_000)
     shrinkage: float = setting(20.0, 0.0, 1e6)
+    search: ClassVar[Search] = {"neighbours": Between(10, 1000), "shrinkage": Between(0.1, 500.0)}
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         graph = item_graph(
@@ -84,6 +87,11 @@ class ALS(Model):
     sweeps: int = setting(8, 1, 1000)
     confidence: float | None = setting(None, 1e-3, 1e4)
     regularisation: float | None = setting(None, 1e-3, 1e6)
+    search: ClassVar[Search] = {
+        "width": Among((16, 32, 64, 128, 256, 512)),
+        "confidence": Around(8),
+        "regularisation": Around(10),
+    }
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         confidence = self.confidence or usual_confidence(interactions)
@@ -105,6 +113,7 @@ class EASE(Model):
 
     name = "ease"
     regularisation: float | None = setting(None, 1e-2, 1e8)
+    search: ClassVar[Search] = {"regularisation": Around(20)}
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         size, remedy = interactions.num_items, "Use filterbank, or raise --min-count."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,12 +14,13 @@ import numpy as np
 from kinrec.errors import KinrecError
 from kinrec.runtime.files import check_writable, replace_atomically
 from kinrec.runtime.run import optional_package
-from kinrec.tables.table import Table
+from kinrec.tables.table import Table, printable
 
 Destination = str | PathLike[str] | None
 
 _SUFFIXES = ".png", ".svg", ".pdf"
 _MAX_PIXELS = 600
+_MAX_LABEL = 36
 
 
 class Panel(NamedTuple):
@@ -50,17 +53,40 @@ def check_plot(path: Path) -> None:
 
 def plot(panels: Sequence[Panel], path: Path) -> None:
     check_plot(path)
+    _save(_figure(panels, {}), path)
+
+
+def as_svg(panel: Panel, colours: Mapping[str, str]) -> bytes:
+    """For a page. A line whose label has a colour is drawn in it."""
+    from matplotlib import rc_context
+
+    file = io.BytesIO()
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "kinrec", "text.usetex": False}
+    with rc_context(style), warnings.catch_warnings():
+        # The browser draws the text, and has the glyphs that Matplotlib's font lacks.
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = _figure([panel], colours)
+        figure.axes[0].spines[["top", "right"]].set_visible(False)
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return file.getvalue()
+
+
+def _figure(panels: Sequence[Panel], colours: Mapping[str, str]) -> Any:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(5 * len(panels), 3.6), layout="constrained")
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         for label, (x, y) in panel.lines.items():
             style = ("o-" if len(x) < 30 else "-") if panel.joined else "o"
-            axes.plot(x, y, style, label=label, markersize=4)
-        axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+            axes.plot(x, y, style, color=colours.get(label), markersize=4)
+        axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
         axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
-    _save(figure, path)
+        # Labels are users' text: dollar signs start no formula, and an underscore hides nothing.
+        axes.set_title(printable(panel.title), parse_math=False)
+        legend = axes.legend(axes.lines, ["line"] * len(panel.lines), frameon=False)
+        for text, label in zip(legend.get_texts(), map(printable, panel.lines), strict=True):
+            text.set(text=label[:_MAX_LABEL] + "…" * (len(label) > _MAX_LABEL), parse_math=False)
+    return figure
 
 
 def check_wanted(path: Destination) -> None:
@@ -99,6 +125,10 @@ def _save(figure: Any, path: Path) -> None:
 
 
 def plot_curve(curve: list[dict[str, Any]], path: Path) -> None:
+    plot(curve_panels(curve), path)
+
+
+def curve_panels(curve: list[dict[str, Any]], title: str = "") -> list[Panel]:
     """A model's loss, and its validation figure where it has one, by epoch."""
     panels = []
     for name in (key for key in curve[0] if key not in ("phase", "epoch")):
@@ -108,5 +138,5 @@ def plot_curve(curve: list[dict[str, Any]], path: Path) -> None:
                 epochs, values = lines.setdefault(f"{point['phase']} run", ([], []))
                 epochs.append(point["epoch"])
                 values.append(point[name])
-        panels.append(Panel("", "epoch", name, lines))
-    plot(panels, path)
+        panels.append(Panel(title, "epoch", name, lines))
+    return panels

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from kinrec.models.segments import segments_of
 from kinrec.runtime.run import Run
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Ranker
-from kinrec.settings import setting
+from kinrec.settings import Among, Around, Between, Search, setting
 
 _SWEEPS = 6
 _BASKET_WIDTH = 128
@@ -62,6 +63,12 @@ class FilterBank(Model):
     neighbours: int = setting(256, 1, 10_000)
     candidates: int | None = setting(None, 1, 10_000)
     regularisation: float | None = setting(None, 1e-3, 1e6)
+    search: ClassVar[Search] = {
+        "width": Among((32, 64, 128, 256, 512)),
+        "neighbours": Between(32, 1000),
+        "candidates": Between(128, 1000),
+        "regularisation": Around(4),
+    }
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         return _Fit(self, interactions, run.seed).run(holdouts(interactions, run.seed))

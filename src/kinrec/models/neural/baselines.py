@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from kinrec.data.interactions import Interactions
 from kinrec.graphs.bipartite import Bipartite
 from kinrec.graphs.copying import NodeCopying
 from kinrec.models.neural.model import SOFTMAX, NeuralModel
-from kinrec.settings import choice, setting, sizes, switch
+from kinrec.settings import Among, Between, Search, choice, setting, sizes, switch
 
 if TYPE_CHECKING:
     from kinrec.neural.encoders.base import Encoder
@@ -64,6 +64,7 @@ class GCMC(NeuralModel):
 
     name = "gcmc"
     dropout: float = setting(0.1, 0.0, 0.95)
+    search: ClassVar[Search] = {"dropout": Between(0.0, 0.5)}
 
     def own_defaults(self) -> dict[str, Any]:
         return {"l2": 0.03}
@@ -86,6 +87,7 @@ class NGCF(NeuralModel):
     name = "ngcf"
     layers: int = setting(3, 1, 8)
     dropout: float = setting(0.1, 0.0, 0.95)
+    search: ClassVar[Search] = {"layers": Between(1, 4), "dropout": Between(0.0, 0.5)}
 
     def own_defaults(self) -> dict[str, Any]:
         return {"batch": 32_768, "learning_rate": 0.04, "l2": 0.04}
@@ -110,6 +112,7 @@ class LightGCN(NeuralModel):
     layers: int = setting(3, 1, 8)
     copying: float = setting(0.0, 0.0, 10.0)
     donors: str = choice("top", "jaccard", "top", "uniform")
+    search: ClassVar[Search] = {"layers": Between(1, 4), "norm_power": Between(0.0, 1.0)}
 
     def own_defaults(self) -> dict[str, Any]:
         return SOFTMAX | {"batch": 32_768, "learning_rate": 0.05, "norm_power": 0.6}
@@ -137,6 +140,7 @@ class PinSage(NeuralModel):
     name = "pinsage"
     fanouts: tuple[int, ...] = sizes(None, 4, 1000)
     unique: bool = switch(True)
+    search: ClassVar[Search] = {"fanouts": Among(((10,), (5, 5), (10, 10), (10, 25)))}
 
     def own_defaults(self) -> dict[str, Any]:
         return SOFTMAX | {"fanouts": (10, 25), "batch": 16_384, "learning_rate": 0.02}

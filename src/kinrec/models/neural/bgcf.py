@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from kinrec.errors import KinrecError
 from kinrec.graphs.bipartite import Bipartite
 from kinrec.graphs.copying import NodeCopying
 from kinrec.models.neural.model import SOFTMAX, NeuralModel
-from kinrec.settings import choice, setting, switch
+from kinrec.settings import Between, Search, choice, setting, switch
 
 if TYPE_CHECKING:
     from kinrec.neural.encoders.base import Encoder
@@ -128,6 +128,11 @@ class BGCF(NeuralModel):
     anchoring: float = setting(None, 0.0, 1.0)
     hops: int = setting(None, 0, 8)
     spread: float = setting(None, 0.0, 10.0)
+    search: ClassVar[Search] = {
+        "hops": Between(0, 3),
+        "norm_power": Between(0.0, 1.0),
+        "mean_dropout": Between(0.0, 0.4),
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run, optional_package
 from kinrec.scoring.ranking import Ranker
 from kinrec.scoring.simple import NoScorer
-from kinrec.settings import setting, switch
+from kinrec.settings import Among, Around, Between, Search, setting, switch
 
 if TYPE_CHECKING:
     from kinrec.neural.encoders.base import Encoder
@@ -70,6 +70,13 @@ class NeuralModel(Schedule, Model):
 
     width: int = setting(64, 1, 2048)
     features: bool = switch(True)
+    search: ClassVar[Search] = {
+        "width": Among((32, 64, 128)),
+        "learning_rate": Around(4),
+        "temperature": Around(2),
+        "l2": Around(5),
+        "weight_decay": Between(0.0, 0.3),
+    }
 
     @property
     def follows_attributes(self) -> bool:  # type: ignore[override]

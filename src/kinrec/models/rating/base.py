@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from kinrec.ratings.predictor import Guesses, Predictor
 from kinrec.ratings.rater import BiasRater, Rater
 from kinrec.reading.columns import COUNT_NAMES, plain_name
 from kinrec.runtime.run import Run
-from kinrec.settings import setting
+from kinrec.settings import Around, Search, setting
 
 HOLDOUT_FOLDS = 10
 # Ratings of the holdout that are predicted again as if their user or item were unknown.
@@ -140,6 +140,7 @@ class Bias(RatingModel):
     name = "bias"
     user_shrinkage: float = setting(5.0, 1e-3, 1e6)
     item_shrinkage: float = setting(5.0, 1e-3, 1e6)
+    search: ClassVar[Search] = {"user_shrinkage": Around(20), "item_shrinkage": Around(20)}
 
     def learn(self, ratings: Ratings, run: Run) -> LearnedRater:
         return LearnedRater(BiasRater.fit(ratings, self.user_shrinkage, self.item_shrinkage))

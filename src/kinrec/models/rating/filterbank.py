@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from kinrec.runtime.progress import stage
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import SerialBlas, map_blocks, row_blocks, run_blocks
 from kinrec.scoring.filterbank import Readout
-from kinrec.settings import setting
+from kinrec.settings import Between, Search, setting
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -62,6 +62,7 @@ class RatingFilterBank(RatingModel):
     name = "filterbank"
     width: int | None = setting(None, 1, 256)
     samples: int | None = setting(None, 1, 1000)
+    search: ClassVar[Search] = {"width": Between(2, 62), "samples": Between(16, 192)}
 
     def learn(self, ratings: Ratings, run: Run) -> LearnedRater:
         return self.learn_and_try(ratings, run)[0]

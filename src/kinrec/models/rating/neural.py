@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
 from kinrec.runtime.run import Run, optional_package
 from kinrec.runtime.threads import SerialBlas
-from kinrec.settings import setting, sizes
+from kinrec.settings import Among, Around, Between, Search, setting, sizes
 
 if TYPE_CHECKING:
     from kinrec.neural.fitting import Descent
@@ -34,6 +34,11 @@ class _Trained(RatingModel):
     epochs: int = setting(12, 1, 100_000)
     learning_rate: float = setting(0.01, 1e-6, 10.0)
     weight_decay: float = setting(0.1, 0.0, 100.0)
+    search: ClassVar[Search] = {
+        "epochs": Around(3),
+        "learning_rate": Around(5),
+        "weight_decay": Around(10),
+    }
 
     def _descent(self, floats: float, remedy: str, run: Run) -> Descent:
         """Refuse at once what cannot be trained here."""
@@ -55,6 +60,7 @@ class _Trained(RatingModel):
 class _Filtering(_Trained):
     neighbours: int = setting(300, 1, 10_000)
     rank: int = setting(32, 0, 1024)
+    search: ClassVar[Search] = {"neighbours": Between(20, 600), "rank": Between(4, 128)}
 
     @abstractmethod
     def layers(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -128,6 +134,7 @@ class GraphFilter(_Filtering):
 
     name = "graph-filter"
     taps: int = setting(2, 1, 32)
+    search: ClassVar[Search] = {"taps": Between(2, 4)}
 
     def layers(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         return (self.taps,), ()
@@ -145,6 +152,7 @@ class GNN(_Filtering):
     name = "gnn"
     taps: tuple[int, ...] = sizes((2, 1), 16, 32)
     features: tuple[int, ...] = sizes((64, 32), 16, 4096)
+    search: ClassVar[Search] = {"features": Among(((32, 16), (64, 32), (128, 64)))}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -176,6 +184,12 @@ class RatingGCMC(_Trained):
     dropout: float = setting(0.2, 0.0, 0.95)
     epochs: int = setting(80, 1, 100_000)
     learning_rate: float = setting(0.005, 1e-6, 10.0)
+    search: ClassVar[Search] = {
+        "hidden": Among((32, 64, 128)),
+        "width": Among((8, 16, 32, 64)),
+        "edge_dropout": Between(0.0, 0.8),
+        "dropout": Between(0.0, 0.7),
+    }
 
     def learn(self, ratings: Ratings, run: Run) -> LearnedRater:
         levels = levels_of(ratings.rated.values, self.levels)

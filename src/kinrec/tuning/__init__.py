@@ -1,0 +1,1 @@
+"""Searching a model's settings within a time budget, on validation data."""
