@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kinrec.comparison import outside
-from kinrec.comparison.details import SAMPLE_LENGTH
+from kinrec.comparison.details import SAMPLE_LENGTH, fitted_origin
 from kinrec.comparison.plan import Part
 from kinrec.data.split import Split
 from kinrec.errors import KinrecError
@@ -51,7 +51,8 @@ def fitted_entry(model: Model, split: Split, k: int, rerank: int | None, run: Ru
         return np.vstack([ranking.items for _, ranking in ranker.stream(users, depth)]), {}
 
     explained = _explainer(Recommender(split.train.log, ranker, {"rules": {}}), k, rerank)
-    return Entry(repr(model), lists, explained, ranker, built.learned.training, seconds)
+    origin = fitted_origin(model, built.learned)
+    return Entry(origin, lists, explained, ranker, built.learned.training, seconds)
 
 
 def saved_entry(

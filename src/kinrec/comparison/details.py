@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.data.log import Log
+from kinrec.models.base import Learned, Method
 
 SAMPLE_LENGTH = 5
 _HISTORY_LENGTH = 6
@@ -46,6 +48,14 @@ class Details(NamedTuple):
     curve: list[dict[str, Any]] | None = None
     trade_off: dict[int, dict[str, float]] | None = None
     tenths: tuple[list[float], list[float]] | None = None
+
+
+def fitted_origin(model: Method, learned: Learned) -> str:
+    values = (asdict(model) | learned.chosen).items()
+    shown = (
+        f"{key}={own:.4g}" if isinstance(own, float) else f"{key}={own}" for key, own in values
+    )
+    return " ".join([f"{', '.join(shown)}.", *learned.notes])
 
 
 def sampled_rows(degrees: np.ndarray, seed: int) -> np.ndarray:

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from kinrec.comparison import outside
-from kinrec.comparison.details import SAMPLE_LENGTH, Details, sample_of, sampled_rows, titles_of
+from kinrec.comparison.details import (
+    SAMPLE_LENGTH,
+    Details,
+    fitted_origin,
+    sample_of,
+    sampled_rows,
+    titles_of,
+)
 from kinrec.comparison.plan import Part
 from kinrec.comparison.results import Evaluation
 from kinrec.data.interactions import Interactions
@@ -92,7 +99,7 @@ class RatingTest:
 
     def learned_answers(self, model: RatingModel, learned: Learned) -> Answers:
         found = self._predicted(learned.scorer, self.train.log)
-        return Answers(repr(model), *found, learned.training)
+        return Answers(fitted_origin(model, learned), *found, learned.training)
 
     def saved_answers(self, model: Recommender) -> Answers:
         columns, fallbacks = self._predicted(model.ranker.scorer, model.log)

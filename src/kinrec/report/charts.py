@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from kinrec.evaluation.analyses import gains_by_degree
 from kinrec.tables.plots import Panel, curve_panels
 
 if TYPE_CHECKING:
     from kinrec.comparison.results import Evaluation
 
 EXACT = "exact"
+_FEW_USERS = 20
 
 
 def by_window(result: Evaluation, metric: str) -> list[Panel]:
@@ -24,17 +26,13 @@ def by_window(result: Evaluation, metric: str) -> list[Panel]:
 
 
 def by_degree(result: Evaluation, metric: str) -> list[Panel]:
-    best, *others = result.ranked()
-    rows = list(result.gains_by_degree(best, metric))
+    """Without groups so small that their noise would set the scale."""
     lines = {}
-    for model in best, *others:
-        own = [
-            row
-            for row in rows
-            if row["against"] == (rows[0]["against"] if model == best else model)
-        ]
-        values = [row["mean" if model == best else "baseline"] for row in own]
-        lines[model] = [row["degree"] for row in own], values
+    for model in result.ranked():
+        values = result.per_user[model][metric]
+        rows = list(gains_by_degree(result.degrees, values, values))
+        rows = [row for row in rows if row["users"] >= _FEW_USERS] or rows
+        lines[model] = [row["degree"] for row in rows], [row["mean"] for row in rows]
     return [Panel("", "items in the user's history", f"{metric}, mean over users", lines)]
 
 

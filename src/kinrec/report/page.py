@@ -60,7 +60,9 @@ def _contents(result: Evaluation) -> dict[str, Any]:
             for each in panels
         ]
 
-    ends = [0, *(row[end] for row in differences for end in ("low", "difference", "high"))]
+    # The last model is mostly a far-off baseline, which would squeeze the intervals that matter.
+    close = [row for row in differences if row["against"] != ranked[-1]] or differences
+    ends = [0, *(row[end] for row in close for end in ("low", "difference", "high"))]
     low, high = (pick(filter(math.isfinite, ends)) for pick in (min, max))
     gains: dict[str, dict[str, Any]] = {}
     for row in result.gains_by_degree(ranked[0], metric):
@@ -72,7 +74,7 @@ def _contents(result: Evaluation) -> dict[str, Any]:
         "colours": colours,
         "differences": differences,
         "leads": differences[: len(ranked) - 1],
-        "place": lambda value: round(3 + 94 * (value - low) / (high - low or 1), 2),
+        "place": lambda value: round(12 + 76 * (value - low) / (high - low or 1), 2),
         "gains": gains,
         "charts": {
             "windows": images(charts.by_window(result, metric)),
