@@ -33,9 +33,9 @@ def _events(log: Log) -> Table:
         moments = np.round(log.times * 1e6).astype("datetime64[us]").astype(f"datetime64[{unit}]")
         columns["time"] = np.where(np.isnat(moments), "", moments.astype(str)).tolist()
     if log.values is not None:
-        whole = np.all((log.values % 1 == 0) & (np.abs(log.values) < 2**53))
-        name = "rating" if log.value_kind == "rating" else "quantity"
-        columns[name] = log.values.astype(np.int64) if whole else log.values
+        name, values = ("quantity", log.values) if log.ratings is None else ("rating", log.ratings)
+        whole = np.all((values % 1 == 0) & (np.abs(values) < 2**53))
+        columns[name] = values.astype(np.int64) if whole else values
     if log.orders is not None:
         columns["order"] = [f"o{order:x}" if order else "" for order in log.orders.tolist()]
     if log.types is not None:

@@ -12,10 +12,10 @@ import numpy as np
 from kinrec.data.interactions import known_times, merge
 from kinrec.data.log import Log
 from kinrec.data.profile import format_time
-from kinrec.data.ratings import rated_pairs
 from kinrec.data.split import latest_events, random_events
 from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
+from kinrec.models.rating.base import rating_pairs
 from kinrec.recommending.recommender import Recommender
 
 Models = Method | Recommender | str | Iterable[Any] | Mapping[str, Any]
@@ -102,7 +102,7 @@ def parts(
         if split == "random":
             raise KinrecError("Windows are cut by time. Leave out --windows or --split random.")
         split = "time"
-    log = rated_pairs(log).log if task == "rating" else log
+    log = rating_pairs(log).log if task == "rating" else log
     times = known_times(log)
     if split == "time" and times is None:
         raise KinrecError(

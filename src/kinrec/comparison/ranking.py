@@ -111,7 +111,9 @@ def compare_lists(
 def _measure(lists: np.ndarray, train: Interactions, targets: Targets, k: int) -> Measures:
     """Lists that are longer than `k` are re-ranked."""
     if lists.shape[1] > k:
-        lists = np.take_along_axis(lists, least_popular(lists, train.item_degrees, k), axis=1)
+        taken = train.histories.items[train.histories.strengths > 0]
+        places = least_popular(lists, np.bincount(taken, minlength=train.num_items), k)
+        lists = np.take_along_axis(lists, places, axis=1)
     found = list_metrics(lists, train, targets, slice(None), k)
     per_user = {f"{name}@{k}": values for name, values in found.items()}
     coverage = {f"coverage@{k}": len(np.unique(lists[lists >= 0])) / train.num_items}

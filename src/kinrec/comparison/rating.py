@@ -27,7 +27,7 @@ from kinrec.data.ratings import rated_pairs, ratings_of
 from kinrec.errors import KinrecError
 from kinrec.evaluation.errors import error_metrics
 from kinrec.models.base import Learned
-from kinrec.models.rating import RatingModel
+from kinrec.models.rating.base import RatingModel, rating_pairs
 from kinrec.ratings.predictor import SOURCES, Predictor
 from kinrec.recommending.recommender import Recommender
 from kinrec.runtime.progress import stage
@@ -73,7 +73,7 @@ class RatingTest:
         ratings = part.test.ratings
         if part.method["method"] != "given" and (ratings is None or np.isnan(ratings).all()):
             raise KinrecError("There is nothing to evaluate on. Give a longer log.")
-        train = rated_pairs(part.train)
+        train = rating_pairs(part.train)
         test = replace(part.test, zero_is_unrated=part.train.zero_is_unrated)
         given = ratings_of(rated_pairs(test))
         rated, ids = given.rated, (given.log.user_ids, given.log.item_ids)
