@@ -70,10 +70,8 @@ def saved_entry(
         strangers = {"users unknown to it, given its fallback": len(table.unknown_users)}
         return found, strangers | counts
 
-    same = all(
-        np.array_equal(ours.array, theirs.array)
-        for ours, theirs in ((log.user_ids, model.user_ids), (log.item_ids, model.item_ids))
-    )
+    named = log.user_ids.tolist()[: log.num_named_users]
+    same = model.users == named and model.items == log.item_ids.tolist()
     ranker = for_test(model.ranker, split) if same and not model.summary["rules"] else None
     explained = _explainer(model, k, rerank)
     return Entry(outside.saved_origin(model), lists, explained, ranker, model.summary["training"])
