@@ -11,6 +11,7 @@ from benchmarks import datasets
 from kinrec.runtime.threads import available_threads
 
 PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs"
+PARTS += "serving", "soak"
 
 
 def main() -> None:
