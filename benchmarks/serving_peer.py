@@ -26,6 +26,7 @@ class Question(BaseModel):
 
 def main(path: str, dispatch: str) -> None:
     model, matrix, users, items = pickle.loads(Path(path).read_bytes())
+    model.num_threads = 1  # As for kinrec: the other core is the client's.
     rows = {user: (row, matrix[row]) for row, user in enumerate(users)}  # Slicing is slow.
 
     def answer(question: Question) -> bytes:

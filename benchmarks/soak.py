@@ -90,6 +90,6 @@ def _mixed_requests(model: kinrec.Recommender) -> list[bytes]:
             4: ("/similar", {"item": items[2 * rng.integers(len(items) // 2)]}),  # In both models.
         }.get(number % 25, ("/recommend", {"user": user}))
         if number % 1000 == 999:
-            path, question = "/recommend/batch", {"users": users[number // 2 :][:50] or [user]}
+            path, question = "/recommend/batch", {"users": users[number % len(users) :][:50]}
         requests.append(request(path, question))
     return requests

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import httpx
+import pandas as pd
 import pytest
 from starlette.testclient import TestClient
 
@@ -25,7 +26,6 @@ def _shop():
     rows = [line.split(",") for line in lines]
     table = dict(zip(header.split(","), map(list, zip(*rows, strict=True)), strict=True))
     table["order_id"] = [row[0] + row[1] for row in rows]
-    import pandas as pd
 
     return kinrec.fit(kinrec.read(pd.DataFrame(table), items=products))
 

@@ -98,7 +98,7 @@ def test_a_broken_file_leaves_the_old_model(in_process, model_file, tmp_path, ca
     assert caplog.text.count(cause) == 1
 
     rename_over(model_file("small"), path)
-    for _ in range(2):
+    for _ in range(3):
         watcher.poll()
     assert http.get("/health").json()["problem"] is None
     assert http.post("/recommend", json=QUESTION).json()["items"][0]["item"].startswith("small")

@@ -1,5 +1,6 @@
 """Each question's answer: the recommender's table, in the shape of JSON."""
 
+from collections.abc import Callable
 from itertools import groupby, repeat
 from operator import itemgetter
 from typing import Annotated, Any, NotRequired
@@ -19,6 +20,7 @@ def _current(request: Request) -> Served:
 
 
 Current = Annotated[Served, Depends(_current)]
+Answering = Callable[[Any, Served], Any]
 
 
 class Entry(TypedDict):
@@ -94,8 +96,8 @@ def recommend(question: questions.Recommend, served: Current) -> ItemList:
 
 def batch(question: questions.Batch, served: Current) -> UserLists:
     """A list for each user, in the order asked."""
-    options = question.options() | {"users": list(dict.fromkeys(question.users))}
-    table = served.recommender.recommend(**options)
+    options = question.options()
+    table = served.recommender.recommend(list(dict.fromkeys(options.pop("users"))), **options)
     rows = groupby(zip(table["user"], _entries(table), strict=True), itemgetter(0))
     own = {user: [entry for _, entry in group] for user, group in rows}
     lists = [{"user": user, **_listed(own.get(user, []))} for user in question.users]
@@ -133,7 +135,7 @@ def history(question: questions.User, served: Current) -> Taken:
     return _answer(served, Table({}, unknown_users=unknown), {"items": taken, "count": count})
 
 
-ROUTES = {
+ROUTES: dict[str, Answering] = {
     "/recommend": recommend,
     "/recommend/batch": batch,
     "/similar": similar,
@@ -155,7 +157,8 @@ def _entries(table: Table) -> list[dict[str, Any]]:
     if reasons:
         names.append("reasons")
         columns.append([list(filter(None, row)) for row in zip(*reasons, strict=True)])
-    return list(map(dict, map(zip, repeat(names), zip(*columns, strict=True))))
+    # A comprehension, unlike list(), lets other requests have the GIL during a large batch.
+    return [dict(row) for row in map(zip, repeat(names), zip(*columns, strict=True))]
 
 
 def _listed(entries: list[dict[str, Any]]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kinrec.errors import KinrecError
 from kinrec.runtime.threads import use_threads
 from kinrec.server.access import Gate, RefusalError
-from kinrec.server.answers import ROUTES
+from kinrec.server.answers import ROUTES, Answering
 from kinrec.server.metrics import Metrics
 from kinrec.server.questions import MAX_BODY_BYTES, Pace, Question
 from kinrec.server.served import Served
@@ -31,8 +31,6 @@ _THREADS = {Pace.QUICK: 4, Pace.SLOW: 1}
 _FAULTS_NAMED = 3
 _NO_SNIFFING = b"x-content-type-options", b"nosniff"
 _MORE_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 429: [(b"retry-after", b"1")]}
-
-Answering = Callable[[Any, Served], Any]
 
 
 class Lane:

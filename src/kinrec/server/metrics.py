@@ -31,9 +31,8 @@ class Metrics(Collector):
             "kinrec_request_seconds", "Time to answer.", ["route"], registry=own, buckets=_BUCKETS
         )
         lists = Counter("kinrec_lists", "Lists, by their source.", ["source"], registry=own)
-        self._requests, self._seconds, self._lists = (
-            cache(metric.labels) for metric in (requests, seconds, lists)
-        )
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
+        self._lists = cache(lists.labels)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).inc()

@@ -54,7 +54,7 @@ def _id(value: Any) -> str:
 
 
 def _shape(history: Any) -> str | None:
-    return {list: "items", dict: "ratings"}.get(type(history))
+    return {"list": "items", "dict": "ratings"}.get(type(history).__name__)
 
 
 Id = Annotated[str, PlainValidator(_id), WithJsonSchema({"type": ["string", "integer"]})]

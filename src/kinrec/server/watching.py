@@ -48,12 +48,12 @@ class Watcher(ABC):
     def _look(self) -> None: ...
 
     def poll(self) -> None:
+        if self._retired:  # A cycle of references, or a request, still holds an old mapping.
+            gc.collect()
         try:
             self._look()
         except Exception as error:  # Whatever it is, the model in use still answers.
             self._report(str(error) if isinstance(error, KinrecError) else repr(error))
-        if self._retired:  # A cycle of references, or a request, still holds an old mapping.
-            gc.collect()
 
     @contextmanager
     def watching(self) -> Iterator[None]:

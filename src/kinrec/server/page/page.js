@@ -1,7 +1,7 @@
 // Ids and titles reach the document only as text nodes; the page's policy forbids any other way.
 const K = 10;
 const DIAL_STEPS = 40;
-const RELATED = 6;
+const RELATED = 12;
 const SOURCES = {
   popular: "Popular now",
   attributes: "Popular with users of similar attributes",
@@ -71,7 +71,6 @@ async function loadModel() {
   known.clear();
   const sizes = [count(model.users, "user"), count(model.items, "item"), count(model.events, "event")];
   $("facts").textContent = [model.model, ...sizes].join(" · ");
-  $("orders").hidden = !model.has_orders;
   $("basket-name").textContent = isRating() ? "New ratings" : "Basket";
   $("dial").max = Math.min(DIAL_STEPS, Math.max(model.items - K, 0));
 }
@@ -266,7 +265,7 @@ function drawTail(listed, best) {
   // A large catalogue's head would be too thin to see on even scales.
   const scaled = (share) => share ** (size > 500 ? 0.4 : 1);
   const x = (place) => 6 + 268 * scaled((place - 1) / (size - 1 || 1));
-  const y = (users) => 106 - 100 * scaled(users / (curve[0][1] || 1));
+  const y = (users) => 166 - 160 * scaled(users / (curve[0][1] || 1));
   const dot = (id, kind) => {
     const { place, popularity } = about(id);
     const circle = shape("circle", { cx: x(place), cy: y(popularity), r: kind === "dropped" ? 3.5 : 5, class: kind });
@@ -275,33 +274,34 @@ function drawTail(listed, best) {
   };
   const novel = listed.filter((id) => !best.includes(id));
   $("tail").replaceChildren(
-    shape("path", { d: `M6,110 ${curve.map(([place, users]) => `L${x(place)},${y(users)}`).join(" ")} V110 Z` }),
+    shape("path", { d: `M6,170 ${curve.map(([place, users]) => `L${x(place)},${y(users)}`).join(" ")} V170 Z` }),
     ...best.filter((id) => !listed.includes(id)).map((id) => dot(id, "dropped")),
     ...listed.map((id) => dot(id, novel.includes(id) ? "novel" : "kept")),
   );
   const mean = (ids) => Math.round(ids.reduce((sum, id) => sum + about(id).popularity, 0) / (ids.length || 1));
-  const change = novel.length
-    ? `, down from ${mean(best).toLocaleString("en")}. The dial brought in ${count(novel.length, "item")}.` : ".";
+  const change = novel.length ? `, down from ${mean(best).toLocaleString("en")} without the dial.` : ".";
   $("novelty").replaceChildren("A listed item has ", el("b", {}, count(mean(listed), "user")), ` on average${change}`);
 }
 
 const showItem = view(async (item) => {
   state.focus = item;
   markFocus();
-  const related = async (together) => (await ask("similar", { item, k: RELATED, together })).items
+  const k = state.model.has_orders ? RELATED / 2 : RELATED;
+  const related = async (together) => (await ask("similar", { item, k, together })).items
     .filter(({ source }) => source !== "popular").map((entry) => entry.item);
   const [similar, together] = await Promise.all([related(false), state.model.has_orders ? related(true) : []]);
   await describe([item, ...similar, ...together]);
-  const rows = (ids) => (ids.length
+  const rows = (ids, otherwise = "None are known.") => (ids.length
     ? ids.map((id) => el("li", {}, itemLink(id, "name"), popularityGauge(id), addButton(id)))
-    : [el("li", { className: "hint" }, "None are known.")]);
+    : [el("li", { className: "hint" }, otherwise)]);
   return () => {
     const { popularity, place } = about(item);
     $("focus").replaceChildren(
       el("h3", {}, text(title(item))),
       hint(text(item), ` · ${count(popularity, "user")} · no. ${place.toLocaleString("en")} by popularity`));
     $("similar").replaceChildren(...rows(similar));
-    $("together").replaceChildren(...rows(together));
+    $("together").replaceChildren(
+      ...(state.model.has_orders ? rows(together) : rows([], "This needs a log with an order column.")));
   };
 });
 
