@@ -11,6 +11,7 @@ from kinrec.cli.comparing import evaluate, split
 from kinrec.cli.fitting import fit
 from kinrec.cli.generating import generate
 from kinrec.cli.judging import inspect, reproduce
+from kinrec.cli.serving import serve
 from kinrec.cli.tuning import tune
 
 app = typer.Typer(
@@ -46,6 +47,7 @@ for command in (
     split,
     tune,
     inspect,
+    serve,
     reproduce,
     generate,
 ):

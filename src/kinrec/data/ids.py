@@ -16,6 +16,8 @@ from kinrec.runtime.stored import Stored
 
 # Decoding every text once beats decoding on demand when a call touches this share of them.
 _BULK_SHARE = 1 / 16
+# So few are decoded in some milliseconds, which every later request gains from.
+_FEW_TEXTS = 60_000
 
 
 def as_id(value: object) -> str:
@@ -50,7 +52,7 @@ class Texts(Stored):
         return self.array.tolist()
 
     def take(self, indices: np.ndarray) -> list[str]:
-        if len(indices) < _BULK_SHARE * len(self) and "array" not in self.__dict__:
+        if "array" not in self.__dict__ and len(self) > max(_FEW_TEXTS, len(indices) / _BULK_SHARE):
             return [self[index] for index in indices.tolist()]
         return self.array[indices].tolist()
 

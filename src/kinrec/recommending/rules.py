@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from numbers import Integral
 from typing import Any, TypedDict
 
@@ -72,7 +72,7 @@ class Catalogue:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._meeting = lru_cache(_CACHED_CONDITIONS)(self._meeting_uncached)
+        self._met: dict[tuple[str, bool], np.ndarray] = {}
 
     def rules(
         self, given: Mapping[str, Any], standing: Rules, strict: bool = True
@@ -118,6 +118,13 @@ class Catalogue:
                 f" --attribute {column.name}=category."
             )
         return Cap(column.rows, limit)
+
+    def _meeting(self, condition: str, strict: bool) -> np.ndarray:
+        if (flags := self._met.get((condition, strict))) is None:
+            if len(self._met) >= _CACHED_CONDITIONS:
+                self._met.clear()
+            flags = self._met[condition, strict] = self._meeting_uncached(condition, strict)
+        return flags
 
     def _meeting_uncached(self, condition: str, strict: bool) -> np.ndarray:
         if not (match := _CONDITION.fullmatch(condition.strip())):

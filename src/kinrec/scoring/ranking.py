@@ -162,7 +162,7 @@ class Ranker(Stored):
         )
 
     @cached_property
-    def _degrees(self) -> np.ndarray:
+    def degrees(self) -> np.ndarray:
         positives = self.histories.items[self.histories.strengths > 0]
         return np.bincount(positives, minlength=len(self.popularity.items))
 
@@ -209,7 +209,7 @@ class Ranker(Stored):
     def _reranked(self, ranking: Ranking, k: int) -> Ranking:
         if ranking.items.shape[1] <= k:
             return ranking
-        places = least_popular(ranking.items, self._degrees, k)
+        places = least_popular(ranking.items, self.degrees, k)
         items, scores = (np.take_along_axis(part, places, axis=1) for part in ranking[:2])
         return Ranking(
             items, scores, (places < ranking.num_personal[:, None]).sum(axis=1, dtype="i4")
