@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import datasets
 from kinrec.runtime.threads import available_threads
 
-PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs"
+PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs", "update"
 
 
 def main() -> None:

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from kinrec.recommending.recommender import load as load
     from kinrec.runtime.progress import show_progress as show_progress
     from kinrec.tables.table import Table as Table
+    from kinrec.updating.update import update as update
 
 __version__ = "0.1.0.dev0"
 
@@ -72,6 +73,7 @@ _NAMES = {
     "recommending.recommender": ["Recommender", "load"],
     "runtime.progress": ["show_progress"],
     "tables.table": ["Table"],
+    "updating.update": ["update"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULES)

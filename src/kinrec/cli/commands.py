@@ -10,6 +10,7 @@ from kinrec.cli.asking import predict, recommend, similar
 from kinrec.cli.fitting import fit
 from kinrec.cli.generating import generate
 from kinrec.cli.judging import evaluate, inspect, reproduce
+from kinrec.cli.updating import update
 
 app = typer.Typer(
     add_completion=False,
@@ -37,3 +38,4 @@ def _root(
 
 for command in (fit, recommend, similar, predict, evaluate, inspect, reproduce, generate):
     app.command()(command)
+app.command()(update)

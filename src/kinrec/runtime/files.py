@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,12 +25,25 @@ def check_writable(path: Path) -> None:
         raise KinrecError(f"Cannot write {path}: permission denied. Choose another place.")
 
 
+def companion(path: Path, ending: str) -> Path:
+    """A hidden file beside the one that `path` leads to. Its name is short, whatever that one's."""
+    target = path.resolve()
+    return target.with_name(f".kinrec-{zlib.crc32(os.fsencode(target.name)):08x}.{ending}")
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what killed writers of `path` left. No other may be writing it now."""
+    pattern = companion(path, "*.part")
+    for draft in pattern.parent.glob(pattern.name):
+        draft.unlink(missing_ok=True)
+
+
 @contextmanager
 def replace_atomically(path: Path) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` only if the block ends without an error."""
     check_writable(path)
     target = path.resolve()
-    draft = target.with_name(f".kinrec-{secrets.token_hex(8)}.part")
+    draft = companion(target, f"{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
             if target.exists():

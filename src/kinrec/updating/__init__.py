@@ -1,0 +1,1 @@
+"""Adding events, users and items to a fitted model, and taking users out of it."""
