@@ -19,7 +19,7 @@ from kinrec.scoring.filterbank import FilterBankScorer
 from kinrec.scoring.ranking import Ranker
 from kinrec.scoring.simple import DenseScorer, FactorScorer, NeighbourScorer, NoScorer
 from kinrec.scoring.vectors import TowerScorer, VectorScorer
-from kinrec.updating.change import Change, carried
+from kinrec.updating.change import Change
 from kinrec.updating.dense import updated_weights
 from kinrec.updating.factors import updated_factors
 from kinrec.updating.filterbank import updated_bank
@@ -35,9 +35,8 @@ def carried_over(
     places = _places(old, log)
     erased = np.zeros(pairs.num_items + 1, bool)
     erased[places[before.take(old.user_ids.find(forgotten)).items]] = True
-    degrees = np.bincount(before.items, before.strengths > 0, len(places))
-    change = Change(pairs, places, degrees, erased[:-1], summary["seed"])
-    change = replace(change, degrees_before=carried(degrees, change.origins))
+    earlier = Interactions(old.log, before, np.empty(0, int), None, None, None)
+    change = Change(pairs, places, earlier, erased[:-1], summary["seed"])
 
     scorer = _scorer(old, change, added)
     model = _model(summary)
@@ -88,27 +87,23 @@ def _scorer(old: Recommender, change: Change, added: Log | None) -> Scorer:
             shape = settings["neighbours"], (0.5, 0, 0.5), settings["shrinkage"]
             return NeighbourScorer(updated_graph(scorer.graph, change, *shape))
         case DenseScorer():
-            histories, ridge = old.ranker.histories, settings["regularisation"]
-            return DenseScorer(updated_weights(scorer.weights, histories, change, ridge))
+            return DenseScorer(updated_weights(scorer.weights, change, settings["regularisation"]))
     assert isinstance(scorer, NoScorer)
     return scorer
 
 
 def _same_descriptions(first: Log, second: Log) -> bool:
-    return first.item_attributes is second.item_attributes and (
-        first.titles is second.titles
-        or all(log.titles is not None for log in (first, second))
-        and np.array_equal(first.titles.utf8, second.titles.utf8)  # type: ignore[union-attr]
-    )
+    titles = [None if log.titles is None else log.titles.tolist() for log in (first, second)]
+    return first.item_attributes is second.item_attributes and titles[0] == titles[1]
 
 
 def _basket_change(change: Change, baskets: Interactions, added: Log | None) -> Change:
     """Each new line is taken for a new order of its item, which errs towards renewing more."""
-    degrees = baskets.item_degrees
+    items = np.empty(0, int)
     if added is not None:
         items = baskets.log.item_ids.find(added.item_ids.tolist())[added.items]
-        degrees = np.maximum(degrees - np.bincount(items[items >= 0], None, len(degrees)), 0)
-    return replace(change, pairs=baskets, degrees_before=degrees)
+    additions = np.bincount(items[items >= 0], minlength=baskets.num_items)
+    return replace(change, pairs=baskets, before=None, additions=additions)
 
 
 def _together(graph: ItemGraph | None, change: Change) -> ItemGraph | None:

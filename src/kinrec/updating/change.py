@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -20,15 +20,36 @@ class Change:
 
     Attributes:
         places: For each item of the old numbering, its index now, or -1 if it is gone.
-        degrees_before: Each item's degree before the update.
+        before: The pairs of the old model, of which only the histories are known.
         erased: A flag for each item of a user who was forgotten.
+        additions: Where `before` is None, the most that each item's degree can have grown by.
+        of_links: Whether matrices and degrees are those of `Interactions.links`.
     """
 
     pairs: Interactions
     places: np.ndarray
-    degrees_before: np.ndarray
+    before: Interactions | None
     erased: np.ndarray
     seed: int
+    additions: np.ndarray | int = 0
+    of_links: bool = False
+
+    @cached_property
+    def linked(self) -> Change:
+        """As graphs see it."""
+        has_anonymous = self.pairs.log.num_named_users < self.pairs.num_users
+        return replace(self, of_links=True) if has_anonymous else self
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return _degrees(self.by_user) if self.of_links else self.pairs.item_degrees
+
+    @cached_property
+    def degrees_before(self) -> np.ndarray:
+        if self.before is None:
+            return np.maximum(self.degrees - self.additions, 0)
+        degrees = _degrees(self.before.links()) if self.of_links else self.before.item_degrees
+        return carried(degrees, self.origins)
 
     @cached_property
     def origins(self) -> np.ndarray:
@@ -43,7 +64,7 @@ class Change:
 
     @cached_property
     def by_user(self) -> csr_array:
-        return self.pairs.matrix()
+        return self.pairs.links() if self.of_links else self.pairs.matrix()
 
     @cached_property
     def by_item(self) -> csr_array:
@@ -51,7 +72,7 @@ class Change:
 
     @cached_property
     def newly_taken(self) -> np.ndarray:
-        return (self.degrees_before == 0) & (self.pairs.item_degrees > 0)
+        return (self.degrees_before == 0) & (self.degrees > 0)
 
     def outgrown(self, factor: float) -> np.ndarray:
         """Flag the items whose degree has passed a power of `factor`.
@@ -61,9 +82,13 @@ class Change:
         """
         before, after = (
             np.floor(np.log(np.maximum(degrees, 1e-3, dtype=float)) / np.log(factor) + 1e-9)
-            for degrees in (self.degrees_before, self.pairs.item_degrees)
+            for degrees in (self.degrees_before, self.degrees)
         )
         return before != after
+
+
+def _degrees(matrix: csr_array) -> np.ndarray:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
 
 
 def carried(rows: np.ndarray, origins: np.ndarray) -> np.ndarray:

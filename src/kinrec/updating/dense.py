@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from kinrec.kernels.rows import Histories
+from kinrec.data.interactions import Interactions
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.threads import SerialBlas, map_blocks, row_blocks
 from kinrec.updating.change import Change
@@ -12,9 +12,7 @@ from kinrec.updating.change import Change
 _BLOCK_ITEMS = 256
 
 
-def updated_weights(
-    weights: np.ndarray, before: Histories, change: Change, regularisation: float
-) -> np.ndarray:
+def updated_weights(weights: np.ndarray, change: Change, regularisation: float) -> np.ndarray:
     """By the block inverse of the Gram matrix, with the old items' block taken as unchanged."""
     size, origins = change.pairs.num_items, change.origins
     new = np.flatnonzero(change.newly_taken)
@@ -26,12 +24,13 @@ def updated_weights(
         "Fit filterbank, or ease with a higher --min-count.",
     )
     result = weights[np.ix_(origins, origins)]
-    blank = (origins < 0) | change.newly_taken | (change.pairs.item_degrees == 0)
+    blank = (origins < 0) | change.newly_taken | (change.degrees == 0)
     result[blank] = result[:, blank] = 0
     if not len(new):
         return result
     # The inverse is (I - weights) / residuals, column by column.
-    residuals = np.where(blank, np.inf, _residuals(weights, before, regularisation)[origins])
+    assert change.before is not None
+    residuals = np.where(blank, np.inf, _residuals(weights, change.before, regularisation)[origins])
     shared = (change.by_item[new] @ change.by_user).toarray().T
     with SerialBlas():
         scaled = (shared / residuals[:, None]).astype(np.float32)
@@ -45,13 +44,9 @@ def updated_weights(
     return result
 
 
-def _residuals(weights: np.ndarray, histories: Histories, regularisation: float) -> np.ndarray:
+def _residuals(weights: np.ndarray, before: Interactions, regularisation: float) -> np.ndarray:
     """The reciprocals of the inverse's diagonal: what each item's regression leaves over."""
-    from scipy.sparse import csr_array
-
-    taken = (histories.strengths > 0).astype(np.float32)
-    parts = taken, histories.items.astype(np.int32), histories.offsets.copy()
-    by_user = csr_array(parts, (histories.num_rows, len(weights)))
+    by_user = before.matrix()
     by_item = by_user.T.tocsr()
 
     def explained(rows: slice) -> np.ndarray:

@@ -35,12 +35,12 @@ def folded_in(factors: Factors, histories: Histories, users: np.ndarray) -> np.n
 
 def updated_factors(factors: Factors, change: Change) -> tuple[Factors, Factors]:
     """The factors in the type that they were stored in, and as floats."""
-    origins = np.where(change.pairs.item_degrees > 0, change.origins, -1)
+    origins = np.where(change.degrees > 0, change.origins, -1)
     stored, scales = carried(factors.vectors, origins), factors.scales[origins]
     ones, weighting = np.ones_like(scales), updated_weighting(factors.weighting, change)
     vectors = stored * scales[:, None] if stored.dtype == np.int8 else stored
     floats = Factors(vectors, ones, weighting)
-    items = np.flatnonzero(change.outgrown(_VECTOR_GROWTH) & (change.pairs.item_degrees > 0))
+    items = np.flatnonzero(change.outgrown(_VECTOR_GROWTH) & (change.degrees > 0))
     if len(items):
         _solve_items(floats, change, items)
     if vectors is stored:

@@ -23,6 +23,7 @@ def updated_graph(
     shrinkage: float = 0.0,
 ) -> ItemGraph:
     """A rebuilt row is that of `item_graph` with these arguments."""
+    change = change.linked
     stale = change.outgrown(_ROW_GROWTH) | change.erased | (change.origins < 0)
     # A new item is reached only through the rows of the items that were taken with it.
     takers = np.unique(change.by_item[np.flatnonzero(change.newly_taken)].indices)
@@ -59,7 +60,7 @@ def _some_rows(
         by_user = cut_rows(by_user.copy(), MAX_ITEMS_OF_USER, change.seed)
         by_item = by_user.T.tocsr()
     users_of = as_rows(by_item).take(np.where(wanted, np.arange(size), -1))
-    of_items = np.maximum(change.pairs.item_degrees, 1) + np.float32(shrinkage)
+    of_items = np.maximum(change.degrees, 1) + np.float32(shrinkage)
     of_users = np.maximum(np.diff(by_user.indptr), 1).astype(np.float32)
     row, user, column = -np.array(exponents, np.float32)
     inputs = users_of, as_rows(by_user), of_users**user, of_items**row, of_items**column

@@ -83,9 +83,11 @@ def read_events(
         if typed and log.context and given_kind({str(event): "-"}, log.context[-1].name):
             found = found | {"event": log.context[-1].name}
             log = _with_types(log, log.context[-1])
-    for role, field, blank in ("value", "values", np.nan), ("order", "orders", np.uint64(0)):
-        if chosen.get(role, "none") != "none" and getattr(log, field) is None:  # All are empty.
-            log = replace(log, **{field: np.full(len(log), blank)})
+    # The reader drops a column whose cells are all empty.
+    if log.values is None and chosen.get("value", "none") != "none":
+        log = replace(log, values=np.full(len(log), np.nan))
+    if log.orders is None and chosen.get("order", "none") != "none":
+        log = replace(log, orders=np.zeros(len(log), np.uint64))
     log = _conformed(log, own, name)
     digest = events_digest(log) if log.times is None else ""
     rows = len(log) + sum(workspace.left_out.values())
@@ -152,14 +154,18 @@ def _columns(
 ) -> dict[str, str | int]:
     """The first source's columns where this one has them. Those that it lacked stay off."""
     plain = set(map(plain_name, names))
-    used = {"time": own.times, "value": own.values, "order": own.orders, "event": own.types}
+    used: dict[str, object] = {
+        "time": own.times,
+        "value": own.values,
+        "order": own.orders,
+        "event": own.types,
+    }
+    used |= {"title": own.titles}
     chosen: dict[str, str | int] = {}
     for role in ROLES:
         if role in known and plain_name(str(known[role])) in plain:
             chosen[role] = known[role]
-        elif role in used and used[role] is None and role not in known:
-            chosen[role] = "none"
-        elif role == "title" and own.titles is None:
+        elif role not in known and used.get(role, True) is None:
             chosen[role] = "none"
         elif role == "event" and (found := best_named(table.names or [], role)):
             chosen[role] = names[found[0]]

@@ -10,6 +10,7 @@ import numpy as np
 from kinrec.kernels.als import Factors
 from kinrec.kernels.rows import Histories
 from kinrec.runtime.threads import SerialBlas
+from kinrec.scoring.base import NO_RULE
 from kinrec.scoring.vectors import TowerScorer, VectorScorer
 from kinrec.updating.change import Change, carried
 from kinrec.updating.factors import folded_in, updated_weighting
@@ -17,6 +18,8 @@ from kinrec.updating.factors import folded_in, updated_weighting
 _SAMPLED_USERS = 4000
 # A multiple of the mean eigenvalue of the sampled directions' Gram matrix.
 _RIDGE = 0.1
+_SCORED_USERS, _TOP = 64, 20
+_MAX_STRETCH = 3.0
 
 
 class Users(NamedTuple):
@@ -34,8 +37,9 @@ def updated_vectors(
     weighting = updated_weighting(scorer.factors.weighting, change)
     factors = Factors(vectors, np.ones(len(vectors), np.float32), weighting)
     with SerialBlas():
-        moves = _Moves(scorer.factors, factors, change, users)
-        scorer = replace(scorer, factors=factors, users=moves.applied_to(scorer.users))
+        scorer = replace(
+            scorer, factors=factors, users=_user_vectors(scorer, factors, change, users)
+        )
     if isinstance(scorer, TowerScorer):
         return replace(scorer, items=_item_vectors(scorer.items, change))
     return scorer
@@ -43,7 +47,7 @@ def updated_vectors(
 
 def _item_vectors(old: np.ndarray, change: Change) -> np.ndarray:
     """A new item points as its takers' other items do. It grows to their length with its takers."""
-    degrees = change.pairs.item_degrees
+    degrees = change.degrees
     vectors = carried(old, change.origins)
     lengths = np.linalg.norm(vectors, axis=1)
     vectors[change.erased & (degrees == 0)] = 0
@@ -60,37 +64,62 @@ def _item_vectors(old: np.ndarray, change: Change) -> np.ndarray:
     return vectors
 
 
-class _Moves:
-    """Moves stored vectors as their users' folded-in directions have moved.
+def _user_vectors(
+    scorer: VectorScorer | TowerScorer, factors: Factors, change: Change, users: Users
+) -> np.ndarray:
+    """Move stored vectors as their users' folded-in directions have moved.
 
-    A ridge regression over known users leads from a direction to a stored vector. Its results are
-    stretched to the stored ones' spread, so scores stay on the scale that probabilities expect.
+    A ridge regression over known users leads from a direction to a stored vector.
     """
-
-    def __init__(self, old: Factors, new: Factors, change: Change, users: Users) -> None:
-        self.users, before = users, users.before
-        warm = np.bincount(before.entry_rows, before.strengths > 0, before.num_rows) > 0
-        known = users.origins[np.append(warm, False)[users.origins]]
-        known = known if len(known) else np.flatnonzero(warm)
-        self.sample = np.random.default_rng(change.seed).permutation(known)[:_SAMPLED_USERS]
-        self.inputs = _directions(old, before, self.sample).astype(float)
-        origins = users.origins[users.changed]
-        self.is_known = np.append(warm, False)[origins]
-        self.steps = _directions(new, change.pairs.histories, users.changed).astype(float)
-        self.steps[self.is_known] -= _directions(old, before, origins[self.is_known])
-        self.steps[~self.is_known] -= self.inputs.mean(axis=0)
-        self.inputs -= self.inputs.mean(axis=0)
-
-    def applied_to(self, stored: np.ndarray) -> np.ndarray:
-        mean, gram = stored[self.sample].mean(axis=0), self.inputs.T @ self.inputs
-        targets = stored[self.sample] - mean
-        ridge = (_RIDGE * np.trace(gram) / len(gram) + 1e-9) * np.eye(len(gram))
-        weights = np.linalg.solve(gram + ridge, self.inputs.T @ targets)
-        weights *= np.linalg.norm(targets) / (np.linalg.norm(self.inputs @ weights) + 1e-20)
-        result, changed = carried(stored, self.users.origins), self.users.changed
-        result[changed[~self.is_known]] = mean
-        result[changed] += (self.steps @ weights).astype(result.dtype)
+    origins, changed, before = users
+    result = carried(scorer.users, origins)
+    if not len(changed):
         return result
+    warm = np.bincount(before.entry_rows, before.strengths > 0, before.num_rows + 1) > 0
+    known = origins[warm[origins]] if warm[origins].any() else np.flatnonzero(warm)
+    sample = np.random.default_rng(change.seed).permutation(known)[:_SAMPLED_USERS]
+    inputs = _directions(scorer.factors, before, sample).astype(float)
+    usual_input, usual = inputs.mean(axis=0), scorer.users[sample].mean(axis=0)
+    inputs -= usual_input
+    gram = inputs.T @ inputs
+    gram += (_RIDGE * np.trace(gram) / len(gram) + 1e-9) * np.eye(len(gram))
+    weights = np.linalg.solve(gram, inputs.T @ (scorer.users[sample] - usual))
+    weights *= _stretch(
+        scorer, before, sample[:_SCORED_USERS], usual, inputs[:_SCORED_USERS] @ weights
+    )
+
+    steps, is_known = _directions(factors, change.pairs.histories, changed), warm[origins[changed]]
+    steps[is_known] -= _directions(scorer.factors, before, origins[changed[is_known]])
+    steps[~is_known] -= usual_input
+    result[changed[~is_known]] = usual
+    result[changed] += steps @ weights
+    return result
+
+
+def _stretch(
+    scorer: VectorScorer | TowerScorer,
+    histories: Histories,
+    users: np.ndarray,
+    usual: np.ndarray,
+    offsets: np.ndarray,
+) -> float:
+    """The factor for a regression's `offsets` from the `usual` vector that keeps users' top scores.
+
+    Probabilities expect scores on the stored scale, and a regression shrinks them.
+    """
+    own, rows = histories.take(users), np.arange(len(users))
+
+    def level(vectors: np.ndarray) -> float:
+        trial = replace(scorer, users=vectors.astype(np.float32))
+        scores = trial.score_users(rows, own, _TOP, NO_RULE).values
+        scores[own.entry_rows, own.items] = scores.min()
+        count = min(_TOP, scores.shape[1])
+        return float(np.partition(scores, -count)[:, -count:].mean())
+
+    stored, once, twice = map(level, (scorer.users[users], usual + offsets, usual + 2 * offsets))
+    if twice <= once:
+        return 1.0
+    return float(np.clip(1 + (stored - once) / (twice - once), 1 / _MAX_STRETCH, _MAX_STRETCH))
 
 
 def _directions(factors: Factors, histories: Histories, users: np.ndarray) -> np.ndarray:
