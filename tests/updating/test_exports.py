@@ -1,5 +1,7 @@
 """Later exports are read as the first was, and each event counts once."""
 
+import inspect
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 import kinrec
 from commands import run
+from kinrec.updating.intake import READING_KEYWORDS
 from logs import ROOT, SAMPLE, log_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:The log has grown")
@@ -79,6 +82,14 @@ def test_a_small_file_is_not_guessed_anew(fit, write):
     assert (log.value_kind, log.positive_from, log.goal) == ("rating", 3, "buy")
     assert (log.times[-1], log.values[-1], log.type_names[log.types[-1]]) == (30000, 10, "view")
     assert [each.values[each.rows.entries[-1]] for each in log.context] == ["9", "08"]
+
+
+def test_every_keyword_of_the_reader_is_taken():
+    assert set(inspect.signature(kinrec.read).parameters) == {
+        "source",
+        "threads",
+        *READING_KEYWORDS,
+    }
 
 
 def test_a_file_without_a_header_has_the_first_ones_positions(fit, write):

@@ -18,7 +18,7 @@ MODELS = {
     "ease": kinrec.EASE(),
     "itemknn": kinrec.ItemKNN(),
     "bpr": kinrec.BPR(width=16, epochs=40, patience=0),
-    "neumf": kinrec.NeuMF(width=16, epochs=60, patience=0),
+    "neumf": kinrec.NeuMF(width=16, epochs=20, patience=0),
 }
 HELD_ITEM = "2-7"
 LOG = planted_log()
@@ -61,10 +61,12 @@ def test_a_new_item_goes_to_users_of_its_taste(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_known_users_events_turn_their_list(name):
-    later = make_log(["1"] * 14, [f"4-{number}" for number in range(14)])
+    users = [user for user in fitted(name).users if int(user) % 6 == 1][:12]
+    later = make_log(np.repeat(users, 14), [f"4-{number}" for number in range(14)] * 12)
     model = kinrec.update(fitted(name), later)
-    assert share_of(4, listed(fitted(name), "1", 12)) < 0.2
-    assert share_of(4, listed(model, "1", 12)) > 0.3
+    # Six items of the new taste are left, so a half is the most.
+    assert share_of(4, listed(fitted(name), users, 12)) < 0.05
+    assert share_of(4, listed(model, users, 12)) > 0.2
 
 
 @pytest.mark.parametrize("name", [*MODELS, "popular"])

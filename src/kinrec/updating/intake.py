@@ -24,7 +24,7 @@ from kinrec.reading.table import Table
 from kinrec.reading.times import PLAIN_SECONDS
 
 _FORMATS = "time_format", "layout", "encoding", "decimal", "sheet"
-_FIXED = "value_kind", "positive_from", "goal", "repeats"
+_FIXED = "value_kind", "positive_from", "goal", "repeats", "zero"
 READING_KEYWORDS = {
     *(f"{role}_column" for role in ROLES),
     *_FORMATS,
@@ -39,7 +39,8 @@ def check_reading(own: Log, threshold: float | None, given: Mapping[str, Any]) -
     given = dict(given)
     if "goal" in given:
         given["goal"] = find_goal(given["goal"], own.type_names)
-    fixed = {name: getattr(own, name) for name in _FIXED} | {"positive_from": threshold}
+    zero = "unrated" if own.zero_is_unrated else "rating"
+    fixed = vars(own) | {"positive_from": threshold, "zero": zero}
     changed = [name for name in _FIXED if given.get(name, fixed[name]) != fixed[name]]
     changed += ["min_count"] * (given.get("min_count", 1) != 1)
     context = given.get("context_columns", ())

@@ -88,11 +88,13 @@ def _user_vectors(
         scorer, before, sample[:_SCORED_USERS], usual, inputs[:_SCORED_USERS] @ weights
     )
 
-    steps, is_known = _directions(factors, change.pairs.histories, changed), warm[origins[changed]]
-    steps[is_known] -= _directions(scorer.factors, before, origins[changed[is_known]])
-    steps[~is_known] -= usual_input
-    result[changed[~is_known]] = usual
-    result[changed] += steps @ weights
+    now, is_known = _directions(factors, change.pairs.histories, changed), warm[origins[changed]]
+    earlier = _directions(scorer.factors, before, origins[changed[is_known]])
+    # What training found beyond the regression fades as far as the direction has turned.
+    beyond = result[changed[is_known]] - usual - (earlier - usual_input) @ weights
+    kept = np.maximum(np.einsum("ij,ij->i", earlier, now[is_known]), 0)
+    result[changed] = usual + (now - usual_input) @ weights
+    result[changed[is_known]] += kept[:, None] ** 2 * beyond
     return result
 
 
