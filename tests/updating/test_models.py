@@ -62,7 +62,8 @@ def test_a_new_item_goes_to_users_of_its_taste(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_known_users_events_turn_their_list(name):
     users = [user for user in fitted(name).users if int(user) % 6 == 1][:12]
-    later = make_log(np.repeat(users, 14), [f"4-{number}" for number in range(14)] * 12)
+    items = [f"4-{(7 * row + step) % 20}" for row in range(12) for step in range(14)]
+    later = make_log(np.repeat(users, 14), items)
     model = kinrec.update(fitted(name), later)
     # Six items of the new taste are left, so a half is the most.
     assert share_of(4, listed(fitted(name), users, 12)) < 0.05
@@ -125,6 +126,19 @@ def test_forgetting_takes_out_the_user_and_their_own_item(name, tmp_path):
     if name == "itemknn":
         edges = (dense(each.ranker.scorer.graph) > 0 for each in (fitted(name), model))
         np.testing.assert_array_equal(*edges)
+
+
+def test_drawn_vectors_follow_their_users_and_items():
+    old = kinrec.fit(LOG.select(~HELD), kinrec.BGCF(width=8, epochs=1, patience=0))
+    new = kinrec.update(old, make_log(["0", "0"], ["0-0", "0-00"]), forget="1")
+    before, after = (
+        each.recommend("98", candidates=["3-1", "3-2", "5-1"], spread=True).columns["spread"]
+        for each in (old, new)
+    )
+    assert before.min() > 0
+    np.testing.assert_allclose(after, before, rtol=1e-3)
+    assert len(new.ranker.scorer.drawn_vectors.users.codes) == len(new.users)
+    assert len(new.recommend("0", explore=1)) == 10
 
 
 def test_popularity_is_a_fits():

@@ -11,7 +11,7 @@ from kinrec.kernels.als import Factors
 from kinrec.kernels.rows import Histories
 from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.base import NO_RULE
-from kinrec.scoring.vectors import TowerScorer, VectorScorer
+from kinrec.scoring.vectors import DrawnVectors, Shifts, TowerScorer, VectorScorer
 from kinrec.updating.change import Change, carried
 from kinrec.updating.factors import folded_in, updated_weighting
 
@@ -20,6 +20,7 @@ _SAMPLED_USERS = 4000
 _RIDGE = 0.1
 _SCORED_USERS, _TOP = 64, 20
 _MAX_STRETCH = 3.0
+_RARE_SHARE = 0.25
 
 
 class Users(NamedTuple):
@@ -42,7 +43,15 @@ def updated_vectors(
         )
     if isinstance(scorer, TowerScorer):
         return replace(scorer, items=_item_vectors(scorer.items, change))
-    return scorer
+    if (drawn := scorer.drawn_vectors) is None:
+        return scorer
+    # Rows that training never saw do not move under a drawn graph.
+    items = np.where(change.erased & (change.degrees == 0), -1, change.origins)
+    moved = DrawnVectors._make(
+        Shifts(carried(side.codes, origins), carried(side.scales, origins), side.basis)
+        for side, origins in zip(drawn, (users.origins, items), strict=True)
+    )
+    return replace(scorer, drawn_vectors=moved)
 
 
 def _item_vectors(old: np.ndarray, change: Change) -> np.ndarray:
@@ -50,8 +59,11 @@ def _item_vectors(old: np.ndarray, change: Change) -> np.ndarray:
     degrees = change.degrees
     vectors = carried(old, change.origins)
     lengths = np.linalg.norm(vectors, axis=1)
-    vectors[change.erased & (degrees == 0)] = 0
     placed = (change.degrees_before > 0) & (degrees > 0) & (lengths > 0)
+    if (untaken := (degrees == 0) & (change.erased | (change.origins < 0))).any():
+        # Zeros would outscore most items where scores are negative, so it passes for a rare one.
+        rare = placed & (degrees <= np.quantile(degrees[degrees > 0], _RARE_SHARE))
+        vectors[untaken] = vectors[rare].sum(axis=0) / max(rare.sum(), 1)
     new = np.flatnonzero((degrees > 0) & ~placed)
     shares = 1 / np.maximum(change.by_user @ placed.astype(np.float32), 1)
     links = ((change.by_item[new] * shares) @ change.by_user * placed).tocsr()
