@@ -62,10 +62,9 @@ def test_a_new_item_goes_to_users_of_its_taste(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_known_users_events_turn_their_list(name):
     users = [user for user in fitted(name).users if int(user) % 6 == 1][:12]
-    items = [f"4-{(7 * row + step) % 20}" for row in range(12) for step in range(14)]
-    later = make_log(np.repeat(users, 14), items)
+    items = [f"4-{(7 * row + step) % 20}" for row in range(12) for step in range(9)]
+    later = make_log(np.repeat(users, 9), items)
     model = kinrec.update(fitted(name), later)
-    # Six items of the new taste are left, so a half is the most.
     assert share_of(4, listed(fitted(name), users, 12)) < 0.05
     assert share_of(4, listed(model, users, 12)) > 0.2
 
