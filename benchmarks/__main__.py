@@ -11,7 +11,7 @@ from benchmarks import datasets
 from kinrec.runtime.threads import available_threads
 
 PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs", "scale"
-PARTS += "serving", "soak"
+PARTS += "serving", "soak", "update"
 
 
 def main() -> None:

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from kinrec.tables.table import Table as Table
     from kinrec.tuning.results import Tuning as Tuning
     from kinrec.tuning.search import tune as tune
+    from kinrec.updating.update import update as update
 
 __version__ = "0.1.0.dev0"
 
@@ -78,6 +79,7 @@ _NAMES = {
     "tables.table": ["Table"],
     "tuning.results": ["Tuning"],
     "tuning.search": ["tune"],
+    "updating.update": ["update"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULES)

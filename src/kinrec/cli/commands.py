@@ -13,6 +13,7 @@ from kinrec.cli.generating import generate
 from kinrec.cli.judging import inspect, reproduce
 from kinrec.cli.serving import serve
 from kinrec.cli.tuning import tune
+from kinrec.cli.updating import update
 
 app = typer.Typer(
     add_completion=False,
@@ -47,6 +48,7 @@ for command in (
     split,
     tune,
     inspect,
+    update,
     serve,
     reproduce,
     generate,

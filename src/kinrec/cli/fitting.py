@@ -16,7 +16,7 @@ from kinrec.cli.options import (
     reads_a_log,
     takes_rules,
 )
-from kinrec.cli.output import note
+from kinrec.cli.output import check_model_output, note
 from kinrec.errors import KinrecError
 
 if TYPE_CHECKING:
@@ -50,16 +50,13 @@ def fit(
     """Learn a model from a log, check it, and save it with any standing rules."""
     from kinrec.modelfile import is_model_file
     from kinrec.recommending.rules import Catalogue, as_json
-    from kinrec.runtime.files import check_writable
     from kinrec.runtime.run import Run
     from kinrec.scoring.ranking import NO_RULES
 
     started = time.monotonic()
     (chosen,) = chosen_models([model], settings or [], task)
     Run(seed, device)  # Refuses an impossible one before the log is read.
-    check_writable(output)
-    if output.exists() and output.stat().st_size and not is_model_file(output):
-        raise KinrecError(f"{output} exists and is not a model. Choose another name after -o.")
+    check_model_output(output)
     if is_model_file(log):
         raise KinrecError(f"{log} is a model. Give the log to learn from.")
     events = read_log(log, chosen.task, threads, reading)

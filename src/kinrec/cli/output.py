@@ -83,3 +83,13 @@ def read_log(path: Path, task: str, threads: int | None, reading: dict[str, Any]
     pairs = rating_pairs(log) if task == "rating" else merge(log)
     note(*describe.as_lines(describe.log_facts(profile(pairs), task)))
     return log
+
+
+def check_model_output(path: Path) -> None:
+    """A model may replace a model, and no other file."""
+    from kinrec.modelfile import is_model_file
+    from kinrec.runtime.files import check_writable
+
+    check_writable(path)
+    if path.exists() and path.stat().st_size and not is_model_file(path):
+        raise KinrecError(f"{path} exists and is not a model. Choose another name after -o.")

@@ -23,8 +23,7 @@ from kinrec.cli.options import (
     chosen_models,
     reads_a_log,
 )
-from kinrec.cli.output import note, print_json, read_log, write_tables
-from kinrec.errors import KinrecError
+from kinrec.cli.output import check_model_output, note, print_json, read_log, write_tables
 
 _INSTANT = 1e-6
 
@@ -53,17 +52,13 @@ def tune(
 ) -> None:
     """Search a model's settings on a holdout. Those given in --set stay fixed."""
     started = time.monotonic()
-    from kinrec.modelfile import is_model_file
-    from kinrec.runtime.files import check_writable
     from kinrec.tuning.search import MAX_TRIALS, check_budget
 
     (chosen,) = chosen_models([model], settings or [], task)
     trials = MAX_TRIALS if trials is None else trials
     check_budget(minutes, trials)
     if output is not None:
-        check_writable(output)
-        if output.exists() and output.stat().st_size and not is_model_file(output):
-            raise KinrecError(f"{output} exists and is not a model. Choose another name after -o.")
+        check_model_output(output)
     fixed = [each.partition("=")[0].strip().lower().rpartition(".")[2] for each in settings or []]
     events = read_log(log, chosen.task, threads, reading)
     left = max(minutes - (time.monotonic() - started) / 60, _INSTANT)
