@@ -42,7 +42,7 @@ def overlaid(stored: Attributes | None, given: Attributes) -> Attributes:
     if stored is None:
         return given
     ids = stored.ids.union(given.ids)
-    old, new = (table.ids.find(ids.tolist()) for table in (stored, given))
+    old, new = (table.ids.places(ids) for table in (stored, given))
     columns = {column.name: column.take(old) for column in stored.columns}
     rows = np.where(new >= 0, len(ids) + new, np.arange(len(ids)))
     for column in given.columns:
@@ -69,7 +69,7 @@ def first_titles(ids: Ids, *sources: tuple[Ids, Texts | None]) -> Texts | None:
     titles = None
     for own_ids, own in sources:
         if own is not None:
-            found = own.take_or_empty(own_ids.find(ids.tolist()))
+            found = own.take_or_empty(own_ids.places(ids))
             titles = [a or b for a, b in zip(titles or found, found, strict=True)]
     return None if titles is None else Texts.of(titles)
 

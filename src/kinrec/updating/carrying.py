@@ -57,7 +57,7 @@ def carried_over(
 def _places(old: Recommender, log: Log) -> np.ndarray:
     if log.item_ids is old.item_ids:
         return np.arange(len(log.item_ids))
-    return log.item_ids.find(old.item_ids.tolist())
+    return log.item_ids.places(old.item_ids)
 
 
 def _model(summary: dict[str, Any]) -> Model:
@@ -78,7 +78,7 @@ def _scorer(old: Recommender, change: Change, added: Log | None) -> Scorer:
             )
         case VectorScorer() | TowerScorer():
             changed = log.user_ids.find([] if added is None else added.user_ids.tolist())
-            origins = old.user_ids.find(log.user_ids.tolist())
+            origins = old.user_ids.places(log.user_ids)
             users = Users(origins, changed[changed >= 0], old.ranker.histories)
             return updated_vectors(scorer, change, users)
         case FactorScorer():
@@ -101,7 +101,7 @@ def _basket_change(change: Change, baskets: Interactions, added: Log | None) -> 
     """Each new line is taken for a new order of its item, which errs towards renewing more."""
     items = np.empty(0, int)
     if added is not None:
-        items = baskets.log.item_ids.find(added.item_ids.tolist())[added.items]
+        items = baskets.log.item_ids.places(added.item_ids)[added.items]
     additions = np.bincount(items[items >= 0], minlength=baskets.num_items)
     return replace(change, pairs=baskets, before=None, additions=additions)
 

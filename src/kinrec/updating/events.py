@@ -23,8 +23,8 @@ def overlap(own: Log, later: Log) -> Overlap:
     known, differing = np.zeros((2, len(later)), bool)
     if own.times is None and own.orders is None:
         return Overlap(known, differing)
-    users = own.user_ids.find(later.user_ids.tolist())[later.users]
-    items = own.item_ids.find(later.item_ids.tolist())[later.items]
+    users = own.user_ids.places(later.user_ids)[later.users]
+    items = own.item_ids.places(later.item_ids)[later.items]
     maybe = (users >= 0) & (items >= 0)
     near = np.isin(own.users, users, kind="table")
     if own.times is not None and later.times is not None:

@@ -219,7 +219,7 @@ def _with_attributes(
 def _newcomers(old: Log, new: Log) -> tuple[int, int]:
     """How many named users and how many items `new` has that `old` has not."""
     users, items = (
-        np.empty(0) if after is before else before.find(after.tolist())
+        np.empty(0) if after is before else before.places(after)
         for before, after in ((old.user_ids, new.user_ids), (old.item_ids, new.item_ids))
     )
     return int(np.sum(users[: new.num_named_users] < 0)), int(np.sum(items < 0))
