@@ -37,7 +37,7 @@ def test_recommend_gives_the_lists_of_the_api_in_every_format(model, tmp_path):
     expected = kinrec.load(model).recommend(["C001", "nobody"], k=3)
     asked = "recommend", model, "--user", "C001", "--user", "nobody", "-k", "3"
     _, out, err = run(*asked)
-    assert out.startswith("user,rank,item,score,source,title\n")
+    assert out.startswith("user,rank,item,score,source,probability,title\n")
     assert [row["item"] for row in rows(out)] == expected["item"]
     assert "Unknown users, who get popular items: 'nobody'" in err
     assert [row["source"] for row in json.loads(run(*asked, "--format", "json").out)] == [
@@ -104,7 +104,7 @@ def test_inspect_describes_a_log_and_its_model_alike(model):
         ("reproduce bgcf --data . -o out", "no folder amazon-beauty-bgcf"),
         ("recommend MODEL --all --rerank 3", "at least k"),
         ("recommend log.csv --user u", "not a kinrec model"),
-        ("recommend MODEL", "--user, --history and --all"),
+        ("recommend MODEL", "--user, --history or both"),
         ("recommend MODEL --all -k 0 -o out.csv", "k is 0"),
         ("recommend MODEL --all -o out.txt", ".parquet"),
         ("similar MODEL nothing", "no item 'nothing'"),

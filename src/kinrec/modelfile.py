@@ -154,7 +154,7 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if len(content) < length:
         raise KinrecError(f"{path} is cut short, at {len(content):,} of {length:,} bytes. {remedy}")
     # Kernels trust the indices in these arrays, so damage must be found before they run.
-    if version == 0 or zlib.crc32(content[_PREAMBLE.size :]) != checksum:
+    if version == 0 or len(content) > length or zlib.crc32(content[_PREAMBLE.size :]) != checksum:
         raise KinrecError(f"{path} is damaged: its checksum does not match. {remedy}")
     try:
         header_end = _PREAMBLE.size + header_length

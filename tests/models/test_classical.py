@@ -54,7 +54,7 @@ def test_fit_checks_a_model_beside_popular():
         (lambda: kinrec.fit(LOG, seed=-1), "seed is -1"),
         (lambda: kinrec.fit(LOG, threads=0), "threads is 0"),
         (lambda: kinrec.fit(LOG, "popular").recommend(0, k=0), "k is 0"),
-        (lambda: kinrec.fit(LOG, "popular").recommend(), "either users or a history"),
+        (lambda: kinrec.fit(LOG, "popular").recommend(), "users or a history"),
         (lambda: kinrec.fit(LOG, "popular").similar("x"), "no item 'x'"),
     ],
 )

@@ -48,7 +48,7 @@ def test_the_readout_learns_what_no_weighted_sum_can():
 def test_sampled_columns_stand_for_all_candidates():
     rng = np.random.default_rng(0)
     real = np.arange(320) < np.array([[320], [200], [100], [5]])
-    columns, log_counts = _thin(rng.random(real.shape), real, rng)
+    columns, log_counts = _thin(rng.random(real.shape), real, 64, rng)
     np.testing.assert_allclose(np.exp(log_counts).sum(axis=1), real.sum(axis=1), rtol=1e-5)
     assert np.take_along_axis(real, columns, axis=1).all()
 

@@ -68,6 +68,9 @@ def model_facts(summary: dict[str, Any]) -> Facts:
         seconds = probability["horizon_seconds"]
         period = f"within {format_period(seconds)}" if seconds else "while the log grows by a tenth"
         facts.append(("Chances", f"probability is that of being taken {period}"))
+    if (updates := summary.get("updates")) and updates["count"]:
+        added = f"{updates['count']:,} since the fit, which added {updates['added']:,} events"
+        facts.append(("Updates", added))
     facts += [("Rule", f"{name}: {_setting(value)}") for name, value in summary["rules"].items()]
     if (holdout := summary["holdout"]) is None:
         return [

@@ -50,6 +50,7 @@ def fit(
     """Learn a model from a log, check it, and save it with any standing rules."""
     from kinrec.modelfile import is_model_file
     from kinrec.recommending.rules import Catalogue, as_json
+    from kinrec.runtime.locking import locked
     from kinrec.runtime.run import Run
     from kinrec.scoring.ranking import NO_RULES
 
@@ -66,7 +67,8 @@ def fit(
     recommender = chosen.fit(
         events, seed=seed, threads=threads, horizon=horizon, device=device, checkpoint=checkpoint
     ).with_rules(**rules)
-    recommender.save(output)
+    with locked(output):  # An update that is running would write its own model over this one.
+        recommender.save(output)
     saved = (
         f"{output}, {output.stat().st_size / 1e6:,.1f} MB, in {time.monotonic() - started:.1f} s"
     )

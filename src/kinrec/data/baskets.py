@@ -25,7 +25,8 @@ def basket_log(log: Log) -> Log | None:
     # Order numbers may start afresh for each customer.
     keys = log.orders[keep] + log.users[keep].astype(np.uint64)
     distinct, baskets = np.unique(keys, return_inverse=True)
-    pairs = np.unique(baskets << 32 | log.items[keep])
+    pairs = np.sort(baskets << 32 | log.items[keep])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # Far quicker than np.unique, which hashes.
     if np.count_nonzero(np.bincount(pairs >> 32) > 1) < _MIN_BASKETS:
         return None
     times = None

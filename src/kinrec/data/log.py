@@ -29,6 +29,7 @@ class Reading:
         columns: The source's column for each role (user, item, time, value, title, order, event).
         left_out: The number of rows left out, by reason, such as "no user".
         notes: Other choices that were made, a sentence each.
+        time_format: The one that was given, or the order of day and month that the dates settled.
         digest: For a log without times, a digest of its events before rare ones were dropped.
     """
 
@@ -38,6 +39,7 @@ class Reading:
     left_out: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     digest: str = ""
+    time_format: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MAX_ITEMS_OF_USER = 2000
 # The filter bank's S = D_i^-0.5 R' D_u^-0.5 R D_i^-0.3.
 BANK_EXPONENTS = 0.5, 0.5, 0.3
+COSINE = 0.5, 0.0, 0.5
 _BLOCK_ITEMS = 256
 
 

@@ -34,8 +34,7 @@ from kinrec.scoring.ranking import Ranker
 from kinrec.scoring.vectors import FoldInScorer
 from kinrec.settings import Settings
 
-_NEIGHBOURS = 100
-_TOGETHER_SHRINKAGE = 5.0
+TOGETHER_NEIGHBOURS, TOGETHER_EXPONENTS, TOGETHER_SHRINKAGE = 100, (0.5, 0.5, 0.5), 5.0
 
 
 @dataclass(frozen=True)
@@ -200,7 +199,9 @@ def together_graph(baskets: Interactions | None, seed: int) -> ItemGraph | None:
     """The cosine of two items' orders, in which a large order counts for less."""
     if baskets is None:
         return None
-    return item_graph(baskets.matrix(), _NEIGHBOURS, (0.5, 0.5, 0.5), seed, _TOGETHER_SHRINKAGE)
+    return item_graph(
+        baskets.matrix(), TOGETHER_NEIGHBOURS, TOGETHER_EXPONENTS, seed, TOGETHER_SHRINKAGE
+    )
 
 
 def alike_graph(interactions: Interactions, scorer: Scorer, seed: int) -> ItemGraph | None:

@@ -15,7 +15,7 @@ from kinrec.graphs.factors import (
     usual_confidence,
     usual_regularisation,
 )
-from kinrec.graphs.items import item_graph
+from kinrec.graphs.items import COSINE, item_graph
 from kinrec.models.base import Learned, Model
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
@@ -65,9 +65,7 @@ class ItemKNN(Model):
     search: ClassVar[Search] = {"neighbours": Between(10, 1000), "shrinkage": Between(0.1, 500.0)}
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
-        graph = item_graph(
-            interactions.links(), self.neighbours, (0.5, 0, 0.5), run.seed, self.shrinkage
-        )
+        graph = item_graph(interactions.links(), self.neighbours, COSINE, run.seed, self.shrinkage)
         return Learned(NeighbourScorer(graph))
 
 

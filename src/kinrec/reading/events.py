@@ -38,10 +38,11 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
             workspace.notes.append(f"Events with no {role} in {names[role]}: {empty:,}.")
             if empty == keep.sum():
                 del cells[role], names[role]
-    times = values = kind = None
+    times = time_format = values = kind = None
     zero_is_unrated = False
     if "time" in cells:
-        times = read_times(cells["time"], options.time_format, workspace.notes)[keep]
+        times, time_format = read_times(cells["time"], options.time_format, workspace.notes)
+        times = times[keep]
     if "value" in cells:
         values, kind, zero_is_unrated = read_values(cells["value"], options, workspace.notes)
         values = values[keep]
@@ -70,7 +71,7 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
         options.positive_from,
         zero_is_unrated,
         _read_titles(workspace) if "title" in cells else None,
-        Reading(columns=names),
+        Reading(columns=names, time_format=time_format),
         orders if orders is not None and orders.any() else None,
         context=tuple(_read_context(table, context, keep, times, options, workspace)),
     )

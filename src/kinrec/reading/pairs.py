@@ -80,7 +80,7 @@ def _table_pairs(table: Table, options: Options, workspace: Workspace) -> Pairs:
     item_ids, items = _with_empty_id(cells["item"], keep, notes)
     times = None
     if "time" in cells and cells["time"].filled.any():
-        times = read_times(cells["time"], options.time_format, notes)[keep]
+        times = read_times(cells["time"], options.time_format, notes)[0][keep]
     return Pairs(user_ids, item_ids, users, items, times, tuple(notes))
 
 
@@ -128,7 +128,7 @@ def _listed_times(times: list[Any], options: Options, notes: list[str]) -> np.nd
         workspace.database.execute(query, [texts])
         table = Table("FROM cells", None, lambda row: f"entry {row + 1}")
         cells = Cells(workspace.database, table, "time", "the times")
-        return read_times(cells, options.time_format, notes)
+        return read_times(cells, options.time_format, notes)[0]
 
 
 def _seconds(time: Any) -> float | None:

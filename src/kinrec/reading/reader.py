@@ -146,6 +146,7 @@ def _read(source: object, options: Options, threads: int | None) -> tuple[Log, L
         workspace.left_out,
         tuple(workspace.notes),
         events_digest(whole) if whole.times is None else "",
+        log.reading.time_format,
     )
     return replace(log, reading=reading), whole
 

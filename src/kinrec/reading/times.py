@@ -35,7 +35,10 @@ _GROUPS = ["a", "mark", "b", "c", "hour", "minute", "second", "half", "sign", "z
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
-def read_times(cells: Cells, time_format: str | None, notes: list[str]) -> np.ndarray:
+def read_times(
+    cells: Cells, time_format: str | None, notes: list[str]
+) -> tuple[np.ndarray, str | None]:
+    """The times, and the format that other files of this kind will need if they are short."""
     if cells.type.startswith(("TIMESTAMP", "DATE")):
         readings = [cells.numbers("epoch(cell)")]
     elif time_format and "%" in time_format:
@@ -49,7 +52,14 @@ def read_times(cells: Cells, time_format: str | None, notes: list[str]) -> np.nd
             readings = date_readings(cells, time_format)
     times = cells.settle(readings, _INVALID, _AMBIGUOUS)
     cells.refuse_any((times < _YEAR_1) | (times >= _YEAR_10000), _INVALID)
-    return times
+    if len(readings) > 1:
+        fitting = [
+            name
+            for name, each in zip(DATE_ORDERS, readings, strict=True)
+            if not cells.failures(each).any()
+        ]
+        return times, fitting[0] if len(fitting) == 1 else None
+    return times, time_format
 
 
 def _by_pattern(cells: Cells, pattern: str) -> np.ndarray:

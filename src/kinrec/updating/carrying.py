@@ -10,9 +10,17 @@ import numpy as np
 from kinrec.data.baskets import basket_log
 from kinrec.data.interactions import Interactions, merge
 from kinrec.data.log import Log
+from kinrec.graphs.items import COSINE
 from kinrec.kernels.graph import ItemGraph
 from kinrec.models import as_model
-from kinrec.models.base import _NEIGHBOURS, _TOGETHER_SHRINKAGE, Model, alike_graph, together_graph
+from kinrec.models.base import (
+    TOGETHER_EXPONENTS,
+    TOGETHER_NEIGHBOURS,
+    TOGETHER_SHRINKAGE,
+    Model,
+    alike_graph,
+    together_graph,
+)
 from kinrec.recommending.recommender import Recommender
 from kinrec.scoring.base import Scorer
 from kinrec.scoring.filterbank import FilterBankScorer
@@ -84,7 +92,7 @@ def _scorer(old: Recommender, change: Change, added: Log | None) -> Scorer:
         case FactorScorer():
             return FactorScorer(updated_factors(scorer.factors, change)[0])
         case NeighbourScorer():
-            shape = settings["neighbours"], (0.5, 0, 0.5), settings["shrinkage"]
+            shape = settings["neighbours"], COSINE, settings["shrinkage"]
             return NeighbourScorer(updated_graph(scorer.graph, change, *shape))
         case DenseScorer():
             return DenseScorer(updated_weights(scorer.weights, change, settings["regularisation"]))
@@ -109,7 +117,7 @@ def _basket_change(change: Change, baskets: Interactions, added: Log | None) -> 
 def _together(graph: ItemGraph | None, change: Change) -> ItemGraph | None:
     if graph is None:
         return together_graph(change.pairs, change.seed)
-    return updated_graph(graph, change, _NEIGHBOURS, (0.5, 0.5, 0.5), _TOGETHER_SHRINKAGE)
+    return updated_graph(graph, change, TOGETHER_NEIGHBOURS, TOGETHER_EXPONENTS, TOGETHER_SHRINKAGE)
 
 
 def _basket_ranker(

@@ -41,16 +41,16 @@ def updated_bank(
         recent = updated_factors(recent, change)[0]
     else:
         recent = factors._replace(vectors=recent.vectors)
-    links, tokens = (alike.alike, alike.tokens) if alike else layout._attributes(pairs, seed)
+    links, tokens = (alike.alike, alike.tokens) if alike else layout.attributes(pairs, seed)
     bank = bank._replace(
         graph=graph,
-        prior=layout._prior(pairs),
+        prior=layout.prior(pairs),
         donors=donors(change.by_user, seed),
         factors=factors,
         recent_factors=recent,
         alike=links,
         tokens=tokens,
-        item_features=layout._item_features(pairs, graph, floats),
+        item_features=layout.item_features(pairs, graph, floats),
     )
     return replace(
         scorer,

@@ -174,7 +174,7 @@ def _updated(old: Recommender, source: Any, forget: list[str], given: dict[str, 
             " Run kinrec fit again for the best lists and probabilities."
         )
     summary = old.summary | {"log": facts, "updates": state | {"last": last}}
-    formats = old.summary.get("updates", {}).get("formats", {})
+    formats = (old.summary.get("updates") or _first_state(old))["formats"]
     changed = new is not old or state["formats"] != formats
     return Outcome(
         replace(new, summary=json.loads(json.dumps(summary))), changed, reading, messages
@@ -183,12 +183,13 @@ def _updated(old: Recommender, source: Any, forget: list[str], given: dict[str, 
 
 def _first_state(model: Recommender) -> dict[str, Any]:
     digest = intake.digest_of(model.log, model.summary["log"])
+    time_format = model.summary["log"]["time_format"]
     return {
         "count": 0,
         "fitted_events": len(model.log),
         "added": 0,
         "digests": [digest] * bool(digest),
-        "formats": {},
+        "formats": {"time_format": time_format} if time_format else {},
     }
 
 

@@ -98,23 +98,23 @@ class Layout:
         graph = item_graph(interactions.links(), self.neighbours, BANK_EXPONENTS, seed)
         return Bank(
             graph,
-            self._prior(interactions),
+            self.prior(interactions),
             donors(interactions.matrix(), seed),
             as_bytes(factors),
             self._recent_factors(interactions, factors, seed),
-            *self._attributes(interactions, seed),
+            *self.attributes(interactions, seed),
             self.num_types,
             self.repeats or self.has_goal,
-            self._item_features(interactions, graph, factors),
+            self.item_features(interactions, graph, factors),
             np.array(list(self.channel_weights), np.int32),
             self.candidates,
         )
 
     def with_factors(self, bank: Bank, interactions: Interactions, factors: Factors) -> Bank:
-        features = self._item_features(interactions, bank.graph, factors)
+        features = self.item_features(interactions, bank.graph, factors)
         return bank._replace(factors=as_bytes(factors), item_features=features)
 
-    def _attributes(self, interactions: Interactions, seed: int) -> tuple[ItemGraph, Tokens]:
+    def attributes(self, interactions: Interactions, seed: int) -> tuple[ItemGraph, Tokens]:
         if not self.has_attributes or (tokens := interactions.item_tokens) is None:
             offsets, entries, weights = np.zeros(1, np.int64), np.empty(0, "u4"), np.empty(0, "f4")
             return ItemGraph(offsets, entries, weights, weights), Tokens(
@@ -123,7 +123,7 @@ class Layout:
         graph = attribute_graph(tokens, LOOK_ALIKES, interactions.item_degrees, seed)
         return graph, as_tokens(tokens)
 
-    def _prior(self, interactions: Interactions) -> Prior:
+    def prior(self, interactions: Interactions) -> Prior:
         degrees = interactions.item_degrees
         if self.has_times:  # Rising items become candidates even without an edge.
             slow, fast = (interactions.recent_popularity(window) for window in _WINDOWS[1:])
@@ -148,7 +148,7 @@ class Layout:
         factorisation.sweep(_RECENT_SWEEPS, regularisation)
         return as_bytes(factorisation.factors(regularisation))
 
-    def _item_features(
+    def item_features(
         self, interactions: Interactions, graph: ItemGraph, factors: Factors
     ) -> np.ndarray:
         histories, degrees = interactions.histories, interactions.item_degrees
@@ -177,8 +177,8 @@ class Layout:
             columns += [np.log(interactions.recent_popularity(window) + 0.1) for window in _WINDOWS]
         features = np.column_stack(columns).astype(np.float32)
         # The readout has no examples of items far out in any feature, such as ones without edges.
-        ends = np.cumsum(degrees, dtype=float)
-        taken = features[np.searchsorted(ends, np.linspace(0.5, ends[-1] - 0.5, _RANGE_SAMPLES))]
+        ends = np.cumsum(degrees + 1e-9, dtype=float)
+        taken = features[np.searchsorted(ends, np.linspace(0, ends[-1], _RANGE_SAMPLES + 2)[1:-1])]
         lowest = np.quantile(taken[:, 1:], _OUTLYING, axis=0)
         np.maximum(features[:, 1:], lowest.astype(np.float32), out=features[:, 1:])
         return features

@@ -12,13 +12,22 @@ from kinrec.runtime.threads import map_blocks, row_blocks
 from kinrec.scoring.filterbank import FilterBankScorer
 
 # An example keeps its targets and best candidates, and a sample that stands for the others.
-_NUM_KEPT = 64
 _NUM_SAMPLED = 64
+_USUAL_KEPT, _MOST_KEPT = 64, 256
+_KEPT_PER_TARGET = 6
+_MAX_COLUMNS = 2_560_000
 _BLOCK_USERS = 64
 
 
+def example_sizes(targets: Targets) -> tuple[int, int]:
+    """How many best candidates an example keeps, and how many such examples are worth holding."""
+    wanted = _KEPT_PER_TARGET * len(targets.items) // max(len(targets), 1)
+    kept = int(np.clip(wanted, _USUAL_KEPT, _MOST_KEPT))
+    return kept, _MAX_COLUMNS // (kept + _NUM_SAMPLED)
+
+
 def collect_examples(
-    scorer: FilterBankScorer, histories: Histories, targets: Targets, seed: int
+    scorer: FilterBankScorer, histories: Histories, targets: Targets, num_kept: int, seed: int
 ) -> list[Examples]:
     """Blocks of users with a target among their candidates. `scorer` tells which are the best.
 
@@ -32,7 +41,9 @@ def collect_examples(
         useful = hits.any(axis=1)
         candidates, features, hits = candidates[useful], features[useful], hits[useful]
         rng = np.random.default_rng([seed, rows.start])
-        columns, log_counts = _thin(scorer.readout(features) + 1000 * hits, candidates >= 0, rng)
+        columns, log_counts = _thin(
+            scorer.readout(features) + 1000 * hits, candidates >= 0, num_kept, rng
+        )
         users = np.arange(len(columns))[:, None]
         # Between weighing all targets alike and all users alike.
         weights = hits[users, columns] / np.sqrt(targets.counts[rows][useful, None])
@@ -48,15 +59,15 @@ def collect_examples(
 
 
 def _thin(
-    priorities: np.ndarray, real: np.ndarray, rng: np.random.Generator
+    priorities: np.ndarray, real: np.ndarray, num_kept: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Choose a fixed number of columns in each row, and say how many each stands for."""
     order = np.argsort(np.where(real, -priorities, np.inf), axis=1)
     num_real = real.sum(axis=1, keepdims=True)
-    stride = np.maximum((num_real - _NUM_KEPT) / _NUM_SAMPLED, 1)
-    sampled = _NUM_KEPT + (np.arange(_NUM_SAMPLED) + rng.random(stride.shape)) * stride
-    kept = np.broadcast_to(np.arange(_NUM_KEPT), (len(order), _NUM_KEPT))
+    stride = np.maximum((num_real - num_kept) / _NUM_SAMPLED, 1)
+    sampled = num_kept + (np.arange(_NUM_SAMPLED) + rng.random(stride.shape)) * stride
+    kept = np.broadcast_to(np.arange(num_kept), (len(order), num_kept))
     ranks = np.hstack([kept, sampled.astype(int)])
-    log_counts = np.where(ranks < num_real, (ranks >= _NUM_KEPT) * np.log(stride), -np.inf)
+    log_counts = np.where(ranks < num_real, (ranks >= num_kept) * np.log(stride), -np.inf)
     columns = np.take_along_axis(order, np.minimum(ranks, num_real - 1), axis=1)
     return columns, log_counts.astype(np.float32)

@@ -19,7 +19,7 @@ from kinrec.graphs.factors import (
 )
 from kinrec.models.base import Learned, Model
 from kinrec.models.filterbank.bank import Layout
-from kinrec.models.filterbank.examples import collect_examples
+from kinrec.models.filterbank.examples import collect_examples, example_sizes
 from kinrec.models.filterbank.new_items import PRIOR_RATIO, discount, new_items
 from kinrec.models.filterbank.tuning import tune_regularisation
 from kinrec.models.readout import Examples, linear_readout, train_readout
@@ -37,7 +37,6 @@ _MANY_USERS = 200_000
 _SHORT_HISTORY = 6
 _BYTES_PER_EVENT = 120
 _WARM_SWEEPS = 4
-_MAX_HOLDOUT_USERS = 20_000
 _MAX_TUNING_USERS = 4000
 _MIN_TUNING_USERS = 50
 # Holdouts are pooled until there are enough examples, or too many pairs have been fitted; a log
@@ -151,10 +150,11 @@ class _Fit:
             num_holdouts += 1
             if len(holdout.tuning) or len(holdout.checking):
                 scorer = self._holdout_scorer(holdout, is_first=num_holdouts == 1)
+                if not kept:
+                    num_kept, limit = example_sizes(holdout.tuning)
                 for own, every in ((blocks, holdout.tuning), (other_events, holdout.engaged)):
-                    limit = _MAX_HOLDOUT_USERS - _count(own)
-                    targets = every.sample(limit, self.seed)
-                    own += collect_examples(scorer, holdout.histories, targets, self.seed)
+                    targets = every.sample(limit - _count(own), self.seed)
+                    own += collect_examples(scorer, holdout.histories, targets, num_kept, self.seed)
                 if not kept or (holdout.by_time and len(kept) < _CALIBRATED_WINDOWS):
                     kept.append((holdout, scorer))
                 num_examples = _count(blocks)

@@ -12,7 +12,7 @@ from kinrec.data.ratings import Ratings
 from kinrec.data.tokens import item_tokens, user_tokens
 from kinrec.graphs.attributes import attribute_graph, leading_directions, token_vectors
 from kinrec.graphs.gibbs import Design, empty_draws, run_chain
-from kinrec.graphs.items import item_graph
+from kinrec.graphs.items import COSINE, item_graph
 from kinrec.kernels.posterior import Draws
 from kinrec.kernels.rated import NO_TIME, Rated
 from kinrec.models.rating.base import HOLDOUT_FOLDS, LearnedRater, RatingModel, Trial
@@ -187,7 +187,7 @@ class _Fit:
                 for part in parts:
                     run(part)
         rated_at_all = ratings.matrix(np.ones(len(ratings), np.float32))
-        graph = item_graph(rated_at_all, _NEIGHBOURS, (0.5, 0.0, 0.5), self.seed, shrinkage=3.0)
+        graph = item_graph(rated_at_all, _NEIGHBOURS, COSINE, self.seed, shrinkage=3.0)
         ends = ratings.scale.standard(np.array([ratings.scale.low, ratings.scale.high])).tolist()
         return BankRater(
             draws,

@@ -1,0 +1,142 @@
+"""Whether probabilities, spreads and reasons say what they claim, and what they cost."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GroupKFold, cross_val_predict
+
+import kinrec
+from benchmarks import datasets, logs
+from benchmarks.report import header, row, timed
+from kinrec.data.split import Split, hold_out, random_events
+from kinrec.evaluation.cold_start import for_test, reliability
+from kinrec.evaluation.metrics import list_metrics
+from kinrec.kernels.rows import Histories, offsets_of
+from kinrec.runtime.run import Run
+from kinrec.scoring import details
+from kinrec.scoring.ranking import Ranker
+
+K = 20
+_USERS = 3000
+_EXPLAINED_USERS = 300
+_REQUESTS = 1000
+
+
+def run(options: Namespace) -> None:
+    beauty = datasets.load(options.data, "beauty").train
+    splits = {
+        "Beauty": hold_out(beauty.log, random_events(beauty, 0.1, seed=2027)),
+        "online-retail": next(logs.windows(logs.retail(options.data))),
+    }
+    header(
+        "Log",
+        "Model",
+        "Predicted over actual hits",
+        "in the top tenth",
+        "Reasons, over random items",
+        "Spread over score",
+        "LogLoss saved by the spread",
+        "NDCG@20 under `--explore`",
+    )
+    for name, split in splits.items():
+        for model in (
+            kinrec.FilterBank(),
+            kinrec.BGCF(epochs=12),
+            kinrec.ALS(),
+            kinrec.EASE(),
+            kinrec.ItemKNN(),
+        ):
+            ranker = for_test(model.build(split.train, Run(), check=True).ranker, split)
+            found = reliability(ranker, split, 0)
+            top = found["tenths"]["predicted"][-1] / found["tenths"]["actual"][-1]
+            spread = _spread(ranker, split) if ranker.scorer.drawn(0) else ("", "", "")
+            hits = f"{found['predicted'] / found['actual']:.2f}", f"{top:.2f}"
+            row(name, model.name, *hits, f"{_reasons(ranker, split):.1f}", *spread)
+    print()
+    _costs(options)
+
+
+def _reasons(ranker: Ranker, split: Split) -> float:
+    """The fall in the first item's score without its reasons, over that without random items."""
+    rng, falls = np.random.default_rng(0), np.zeros(2)
+    for user in rng.permutation(split.train.customers)[:_EXPLAINED_USERS]:
+        history = ranker.histories.take(user[None])
+        ranking = ranker.rank(history, 1)
+        named = np.isin(history.items, details.reasons(ranker.scorer, history, ranking))
+        if named.all() or not named.any():
+            continue
+        allowed = np.arange(split.train.num_items) == ranking.items[0, 0]
+        for way, removed in enumerate((named, rng.permutation(named))):
+            rest = Histories(
+                offsets_of(np.sum(~removed)[None]), *(part[~removed] for part in history[1:])
+            )
+            after = ranker.rank_all(rest, allowed, None)
+            falls[way] += 1 - after.scores[0, 0] * after.num_personal[0] / ranking.scores[0, 0]
+    return falls[0] / falls[1]
+
+
+def _spread(ranker: Ranker, split: Split) -> tuple[str, str, str]:
+    """Hits are predicted from the probability, and from it and the spread, on other users."""
+    targets = split.targets.sample(_USERS, seed=0)
+    histories = ranker.histories.take(targets.users)
+    ranking = ranker.rank_users(targets.users, K)
+    personal = np.arange(K) < ranking.num_personal[:, None]
+    relative = (
+        details.spreads(ranker, histories, targets.users, ranking) / np.abs(ranking.scores)
+    )[personal]
+    chances, hits = ranking.chances[personal], targets.hits(ranking.items)[personal]
+    features = np.column_stack([np.log(chances / (1 - chances)), np.log(relative + 1e-4)])
+    losses = []
+    for columns in features[:, :1], features:
+        folds = {"groups": np.nonzero(personal)[0], "cv": GroupKFold(5), "method": "predict_proba"}
+        losses.append(
+            log_loss(hits, cross_val_predict(LogisticRegression(), columns, hits, **folds))
+        )
+    explored = replace(ranker, scorer=ranker.scorer.drawn(0)).rank_users(targets.users, K)
+    plain, drawn = (
+        list_metrics(each.items, split.train, targets, slice(None), K)["ndcg"].mean()
+        for each in (ranking, explored)
+    )
+    return (
+        f"{np.median(relative):.1%}",
+        f"{1 - losses[1] / losses[0]:.2%}",
+        f"{drawn / plain - 1:+.0%}",
+    )
+
+
+def _costs(options: Namespace) -> None:
+    header("Log", "Work", "Without", "With", "Ratio")
+    for name, log in (
+        ("ML-100k", logs.movies(options.data)),
+        ("complete-journey", logs.journey(options.data)),
+    ):
+        bare = timed(lambda log=log: kinrec.fit(logs.without_attributes(log)))[0]
+        seconds, model = timed(lambda log=log: kinrec.fit(log))
+        row(
+            name,
+            "A fit, and attributes",
+            f"{bare:.1f} s",
+            f"{seconds:.1f} s",
+            f"{seconds / bare:.1f}",
+        )
+        _requests(name, model)
+    _requests("CDs", kinrec.fit(datasets.load(options.data, "cds").train.log))
+
+
+def _requests(name: str, model: kinrec.Recommender) -> None:
+    users = np.random.default_rng(0).choice(model.users, _REQUESTS).tolist()
+    model.recommend(users[0], explain=True)
+    plain, explained = (
+        timed(lambda explain=explain: [model.recommend(user, explain=explain) for user in users])[0]
+        for explain in (False, True)
+    )
+    row(
+        name,
+        "A request, and `--explain`",
+        f"{plain:.2f} ms",
+        f"{explained:.2f} ms",
+        f"{explained / plain:.1f}",
+    )
