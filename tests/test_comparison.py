@@ -205,3 +205,16 @@ def test_for_ratings_the_larger_error_is_worse():
     exact = kinrec.Table({"user": users, "item": items, "prediction": truths})
     result = kinrec.evaluate(log, "bias", test=test, lists={"exact": exact})
     assert (result.is_worse("bias", "exact"), result.is_worse("exact", "bias")) == (True, False)
+
+
+def test_an_overlapping_test_file_counts_as_its_later_events():
+    lines = [f"u{time % 7},i{time % 5 + time // 20},1,{time}" for time in range(60)]
+    train = log_of(" ".join(lines[:45]), "count", repeats=True)
+    later, overlapping = (
+        kinrec.evaluate(train, "itemknn", test=log_of(" ".join(lines[start:]), "count"), k=2)
+        for start in (45, 30)
+    )
+    assert overlapping.models == later.models
+    assert overlapping.split["left_out"]["only events that training has too"] == 15
+    with pytest.raises(kinrec.KinrecError, match="Every test event"):
+        kinrec.evaluate(train, "itemknn", test=train)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
 from kinrec.models.rating.base import rating_pairs
 from kinrec.recommending.recommender import Recommender
+from kinrec.updating.events import overlap
 
 Models = Method | Recommender | str | Iterable[Any] | Mapping[str, Any]
 
@@ -120,3 +122,23 @@ def parts(
     for tail, held in zip(tails, helds, strict=True):
         method = {"method": "time", "from": format_time(times[held].min())}
         yield Part(log.select(~tail), log.select(held), method)
+
+
+def without_overlap(part: Part) -> tuple[Part, int]:
+    """Without the test events that training has too, and the number of pairs that go with them."""
+    train, test = logs = part.train, part.test
+    if part.method["method"] != "given":
+        return part, 0
+    names = "times", "orders", "types", "values"
+    lacking: dict[str, Any] = {n: None for n in names for log in logs if getattr(log, n) is None}
+    own, later = (replace(log, **lacking) for log in logs)
+    if later.types is not None:
+        numbers = {name: index for index, name in enumerate(train.type_names)}
+        types = np.array([numbers.get(name, -1) for name in test.type_names])[later.types]
+        later = replace(later, types=types)
+    if not (known := overlap(own, later).known).any():
+        return part, 0
+    if known.all():
+        raise KinrecError("Every test event is in the training part too. Give later events.")
+    pairs = test.users.astype(np.int64) << 32 | test.items
+    return part._replace(test=test.select(~known)), len(np.setdiff1d(pairs, pairs[~known]))

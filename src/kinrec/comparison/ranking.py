@@ -11,7 +11,7 @@ import numpy as np
 from kinrec.comparison.contestants import Entry, file_entry, fitted_entry, saved_entry
 from kinrec.comparison.details import SAMPLE_LENGTH, Details, sample_of, sampled_rows, titles_of
 from kinrec.comparison.outside import amiss
-from kinrec.comparison.plan import Part
+from kinrec.comparison.plan import Part, without_overlap
 from kinrec.comparison.results import Evaluation
 from kinrec.data.interactions import Interactions, merge
 from kinrec.data.profile import profile
@@ -53,6 +53,7 @@ def split_of(part: Part) -> Split:
 def compare_lists(
     part: Part, models: Mapping[str, Any], k: int, rerank: int | None, run: Run
 ) -> Evaluation:
+    part, shared = without_overlap(part)
     split = split_of(part)
     train, targets = split.train, split.targets
     # Whatever can be refused is, before anything is fitted.
@@ -90,7 +91,8 @@ def compare_lists(
     layout = next(iter(groups.values()))
     for label in given.keys() - groups.keys():
         groups[label] = _warm_only(given[label], layout, split, k)
-    sizes = {"users": len(targets), "pairs": len(targets.items), "left_out": split.left_out}
+    left_out = amiss({"only events that training has too": shared}) | split.left_out
+    sizes = {"users": len(targets), "pairs": len(targets.items), "left_out": left_out}
     return Evaluation(
         "ranking",
         {label: each.means for label, each in measures.items()},
