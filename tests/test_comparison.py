@@ -218,3 +218,14 @@ def test_an_overlapping_test_file_counts_as_its_later_events():
     assert overlapping.split["left_out"]["only events that training has too"] == 15
     with pytest.raises(kinrec.KinrecError, match="Every test event"):
         kinrec.evaluate(train, "itemknn", test=train)
+
+
+def test_a_smaller_error_is_a_gain():
+    result = kinrec.evaluate(planted_ratings()[0], "bias", task="rating")
+    errors = result.per_user["bias"]["rmse"]
+    result = replace(
+        result,
+        models=dict.fromkeys(["half", "bias"]),
+        per_user=result.per_user | {"half": {"rmse": errors / 2}},
+    )
+    np.testing.assert_allclose(result.gains_by_degree("half")["gain"], 0.5)

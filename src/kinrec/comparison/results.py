@@ -183,7 +183,8 @@ class Evaluation:
         for other in self.models:
             if other != model or len(self.models) == 1:
                 gains = analyses.gains_by_degree(self.degrees, own, self._values(other, metric))
-                tables.append(Table({"against": [other] * len(gains), **gains.columns}))
+                signed = {"gain": self._sign * np.asarray(gains.columns["gain"])}
+                tables.append(Table({"against": [other] * len(gains), **gains.columns, **signed}))
         return Table.joined(tables)
 
     @property
