@@ -13,6 +13,8 @@ import pytest
 import kinrec
 from commands import run
 from kinrec.cli.options import chosen_models
+from kinrec.comparison.plan import LATEST_SHARE
+from kinrec.data.split import latest_events
 from kinrec.models import TASKS
 from kinrec.tuning import search
 from kinrec.tuning.space import Space, given_settings, ranges_of
@@ -133,3 +135,14 @@ def test_a_missing_optuna_is_one_message(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     message = "Error: Tuning needs optuna. Install it: pip install optuna\n"
     assert run("tune", SAMPLE) == (2, "", message)
+
+
+def test_the_events_that_evaluate_tests_on_decide_nothing(monkeypatch):
+    scripted(monkeypatch)
+    log = kinrec.read(SAMPLE)
+    items, tested = log.items.copy(), latest_events(log, LATEST_SHARE)
+    items[tested] = items[tested][::-1]
+    one, other = (
+        kinrec.tune(each, "itemknn", trials=3) for each in (log, replace(log, items=items))
+    )
+    assert one.to_dict() == other.to_dict()

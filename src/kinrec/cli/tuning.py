@@ -79,7 +79,10 @@ def tune(
     else:
         write_tables([result.trials], None, output_format)
     split = result.split
-    holdout = f"{describe.split_method(split)}; the search saw {split['search_users']:,} users"
+    holdout = (
+        f"{describe.split_method(split)}, in evaluate's training part;"
+        f" the search saw {split['search_users']:,} users"
+    )
     facts = [("Holdout", holdout), ("Result", result.verdict), ("Use", result.flags)]
     note(*describe.as_lines(facts))
     if output is not None:

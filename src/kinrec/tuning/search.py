@@ -53,7 +53,7 @@ def tune(
     threads: int | None = None,
     device: str = "cpu",
 ) -> Tuning:
-    """Search a model's settings on a holdout of `log`.
+    """Search a model's settings on a holdout of `log`, apart from what `evaluate` tests on.
 
     Args:
         model: A name, or settings. Those that differ from the defaults stay fixed.

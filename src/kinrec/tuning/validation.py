@@ -26,7 +26,7 @@ _MAX_USERS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """A holdout of the log given.
+    """A holdout of the part that `evaluate` trains on, so its test events decide nothing.
 
     Attributes:
         method: How it was cut, as `Evaluation.split` says it.
@@ -52,6 +52,7 @@ class Validation:
         run: Run,
         threads: int | None,
     ) -> Validation:
+        log = next(parts(log, task, split, run.seed)).train
         part = next(parts(log, task, split, run.seed))
         test: Split | RatingTest
         if task == "rating":
