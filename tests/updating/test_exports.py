@@ -206,3 +206,9 @@ def test_a_rules_flag_replaces_only_that_rule(shop, tmp_path):
     for flags in ["--where", "colour=red"], [], [SAMPLE], ["--clear-rules", "-o", shop / "all.csv"]:
         assert run("update", path, *flags).status == 2
     assert kinrec.load(path).summary["rules"] == {"rerank": 50}
+
+
+def test_a_log_whose_times_the_model_lacks_is_known_by_its_digest(fit):
+    later = log_of("a,y,1,5 c,x,1,6")
+    model = kinrec.update(fit("user,item a,x b,y"), later)
+    assert len(kinrec.update(model, later).log) == len(model.log) == 4

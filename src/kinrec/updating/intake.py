@@ -58,7 +58,7 @@ def read_events(
     """`source` in the shape of `own`, whose source had `columns`."""
     if isinstance(source, Log):
         log = _conformed(source, own, source.reading.source or "The log")
-        digest = digest_of(source, asdict(source.reading))
+        digest = digest_of(replace(source, times=log.times), asdict(source.reading))
         return replace(log, reading=replace(source.reading, digest=digest))
 
     formats = {name: given[name] for name in _FORMATS if name in given}
