@@ -212,3 +212,21 @@ def test_a_log_whose_times_the_model_lacks_is_known_by_its_digest(fit):
     later = log_of("a,y,1,5 c,x,1,6")
     model = kinrec.update(fit("user,item a,x b,y"), later)
     assert len(kinrec.update(model, later).log) == len(model.log) == 4
+
+
+@pytest.mark.filterwarnings("error:Users were added")
+def test_an_overlap_that_brings_a_forgotten_user_back_is_reported(fit, write):
+    first = "user,item,time a,x,2026-01-01 gone,x,2026-01-02 b,y,2026-01-02"
+    model = kinrec.update(fit(first), forget="gone")
+    later = write(first + " a,y,2026-01-01 new,y,2026-01-03")
+    with pytest.warns(UserWarning, match="--forget: 'gone'. If"):
+        kinrec.update(model, later)
+    assert kinrec.update(model, later, forget="gone").users == ["a", "b", "new"]
+
+
+@pytest.mark.filterwarnings("error:.* of the added events")
+def test_a_growing_file_without_times_is_reported(fit, write):
+    model = fit("user,item a,x b,y b,x")
+    with pytest.warns(UserWarning, match="3 of the added events repeat"):
+        kinrec.update(model, write("user,item a,x b,y b,x c,x"))
+    assert len(kinrec.update(model, write("user,item a,x a,y c,x")).log) == 6

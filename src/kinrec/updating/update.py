@@ -25,7 +25,7 @@ from kinrec.recommending.rules import RuleOptions, as_json
 from kinrec.runtime.locking import locked
 from kinrec.runtime.threads import use_threads
 from kinrec.scoring.ranking import NO_RULES, check_lengths
-from kinrec.updating import events, intake
+from kinrec.updating import doubts, events, intake
 from kinrec.updating.attributes import first_titles, overlaid, same_rows
 from kinrec.updating.carrying import carried_over
 
@@ -60,7 +60,7 @@ def update(
     """Add events, users and items to a ranking model, or take users out, without a refit.
 
     The result's `summary["updates"]["last"]` says what was added, skipped and forgotten. An unknown
-    user in `forget`, and a model that is due for a refit, give a warning.
+    user in `forget`, events that may not be new, and a model due for a refit give a warning.
 
     Args:
         model: A `Recommender`, which stays as it is, or a file, which is locked and rewritten.
@@ -141,6 +141,8 @@ def _updated(old: Recommender, source: Any, forget: list[str], given: dict[str, 
         last |= {"skipped": int(known.sum()), "differing": int(differing.sum())}
         if not known.all():
             added = later.select(~known)
+            messages += doubts.returned_users(log, added, state.get("forgotten_until"), forget)
+            messages += doubts.repeated_lines(log, added, facts)
             log = events.joined(log, added)
             last["added"] = len(added)
             state["digests"] = state["digests"] + [reading.digest] * bool(reading.digest)
@@ -152,6 +154,9 @@ def _updated(old: Recommender, source: Any, forget: list[str], given: dict[str, 
     rows, unknown = find(log.user_ids, forget)
     messages += [f"The model has no user {name!r} to forget." for name in unknown]
     if forgotten := sorted({name for name, row in zip(forget, rows, strict=True) if row >= 0}):
+        if log.times is not None:
+            until = state.get("forgotten_until", 0)
+            state["forgotten_until"] = float(np.nanmax(log.times, initial=until))
         log = events.forgetting(log, forgotten)
         last |= {"forgotten_users": len(forgotten), "forgotten_events": size - len(log)}
         facts = facts | {"notes": []}  # They may quote an id.
