@@ -215,7 +215,9 @@ def test_an_overlapping_test_file_counts_as_its_later_events():
         for start in (45, 30)
     )
     assert overlapping.models == later.models
-    assert overlapping.split["left_out"]["only events that training has too"] == 15
+    pairs = [line.rsplit(",", 2)[0] for line in lines]
+    gone = set(pairs[30:45]) - set(pairs[45:])
+    assert overlapping.split["left_out"]["only events that training has too"] == len(gone)
     with pytest.raises(kinrec.KinrecError, match="Every test event"):
         kinrec.evaluate(train, "itemknn", test=train)
 

@@ -62,6 +62,7 @@ def test_an_event_with_another_value_is_skipped_and_counted(fit, write):
     assert (last["added"], last["skipped"], last["differing"]) == (0, 1, 1)
 
 
+@pytest.mark.filterwarnings("ignore:.* of the added events")
 def test_files_without_times_are_known_by_their_digests(fit, write):
     model = fit("user,item,event a,x,view b,y,buy")
     for text, size in ("b,y,buy a,x,view", 2), ("a,x,view", 3), ("a,x,view", 3), ("a,x,buy", 4):
