@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from dataclasses import asdict, replace
 
+import filelock
 import numpy as np
 import optuna
 import psutil
@@ -16,6 +17,7 @@ from kinrec.cli.options import chosen_models
 from kinrec.comparison.plan import LATEST_SHARE
 from kinrec.data.split import latest_events
 from kinrec.models import TASKS
+from kinrec.runtime.files import companion
 from kinrec.tuning import search
 from kinrec.tuning.space import Space, given_settings, ranges_of
 from kinrec.tuning.worker import OUT_OF_TIME, Trial, Worker
@@ -146,3 +148,15 @@ def test_the_events_that_evaluate_tests_on_decide_nothing(monkeypatch):
         kinrec.tune(each, "itemknn", trials=3) for each in (log, replace(log, items=items))
     )
     assert one.to_dict() == other.to_dict()
+
+
+def test_saving_keeps_updates_of_the_file_out(monkeypatch, tmp_path):
+    def save(model, path):
+        with pytest.raises(filelock.Timeout):
+            filelock.FileLock(companion(path, "lock")).acquire(blocking=False)
+        path.touch()
+
+    scripted(monkeypatch)
+    monkeypatch.setattr(kinrec.Recommender, "save", save)
+    status, _, err = run("tune", SAMPLE, "--model", "popular", "--trials", 2, "-o", tmp_path / "m")
+    assert (status, (tmp_path / "m").exists()) == (0, True), err

@@ -52,6 +52,7 @@ def tune(
 ) -> None:
     """Search a model's settings on a holdout. Those given in --set stay fixed."""
     started = time.monotonic()
+    from kinrec.runtime.locking import locked
     from kinrec.tuning.search import MAX_TRIALS, check_budget
 
     (chosen,) = chosen_models([model], settings or [], task)
@@ -86,5 +87,7 @@ def tune(
     facts = [("Holdout", holdout), ("Result", result.verdict), ("Use", result.flags)]
     note(*describe.as_lines(facts))
     if output is not None:
-        result.model.fit(events, **shared).save(output)
+        fitted = result.model.fit(events, **shared)
+        with locked(output):  # An update under way would put the old model back.
+            fitted.save(output)
         note(*describe.as_lines([("Saved", f"{output}, fitted on the whole log")]))
