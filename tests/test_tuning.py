@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from dataclasses import asdict, replace
 
+import filelock
 import numpy as np
 import optuna
 import psutil
@@ -13,7 +14,10 @@ import pytest
 import kinrec
 from commands import run
 from kinrec.cli.options import chosen_models
+from kinrec.comparison.plan import LATEST_SHARE
+from kinrec.data.split import latest_events
 from kinrec.models import TASKS
+from kinrec.runtime.files import companion
 from kinrec.tuning import search
 from kinrec.tuning.space import Space, given_settings, ranges_of
 from kinrec.tuning.worker import OUT_OF_TIME, Trial, Worker
@@ -133,3 +137,26 @@ def test_a_missing_optuna_is_one_message(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     message = "Error: Tuning needs optuna. Install it: pip install optuna\n"
     assert run("tune", SAMPLE) == (2, "", message)
+
+
+def test_the_events_that_evaluate_tests_on_decide_nothing(monkeypatch):
+    scripted(monkeypatch)
+    log = kinrec.read(SAMPLE)
+    items, tested = log.items.copy(), latest_events(log, LATEST_SHARE)
+    items[tested] = items[tested][::-1]
+    one, other = (
+        kinrec.tune(each, "itemknn", trials=3) for each in (log, replace(log, items=items))
+    )
+    assert one.to_dict() == other.to_dict()
+
+
+def test_saving_keeps_updates_of_the_file_out(monkeypatch, tmp_path):
+    def save(model, path):
+        with pytest.raises(filelock.Timeout):
+            filelock.FileLock(companion(path, "lock")).acquire(blocking=False)
+        path.touch()
+
+    scripted(monkeypatch)
+    monkeypatch.setattr(kinrec.Recommender, "save", save)
+    status, _, err = run("tune", SAMPLE, "--model", "popular", "--trials", 2, "-o", tmp_path / "m")
+    assert (status, (tmp_path / "m").exists()) == (0, True), err

@@ -62,6 +62,7 @@ def test_an_event_with_another_value_is_skipped_and_counted(fit, write):
     assert (last["added"], last["skipped"], last["differing"]) == (0, 1, 1)
 
 
+@pytest.mark.filterwarnings("ignore:.* of the added events")
 def test_files_without_times_are_known_by_their_digests(fit, write):
     model = fit("user,item,event a,x,view b,y,buy")
     for text, size in ("b,y,buy a,x,view", 2), ("a,x,view", 3), ("a,x,view", 3), ("a,x,buy", 4):
@@ -206,3 +207,27 @@ def test_a_rules_flag_replaces_only_that_rule(shop, tmp_path):
     for flags in ["--where", "colour=red"], [], [SAMPLE], ["--clear-rules", "-o", shop / "all.csv"]:
         assert run("update", path, *flags).status == 2
     assert kinrec.load(path).summary["rules"] == {"rerank": 50}
+
+
+def test_a_log_whose_times_the_model_lacks_is_known_by_its_digest(fit):
+    later = log_of("a,y,1,5 c,x,1,6")
+    model = kinrec.update(fit("user,item a,x b,y"), later)
+    assert len(kinrec.update(model, later).log) == len(model.log) == 4
+
+
+@pytest.mark.filterwarnings("error:Users were added")
+def test_an_overlap_that_brings_a_forgotten_user_back_is_reported(fit, write):
+    first = "user,item,time a,x,2026-01-01 gone,x,2026-01-02 b,y,2026-01-02"
+    model = kinrec.update(fit(first), forget="gone")
+    later = write(first + " a,y,2026-01-01 new,y,2026-01-03")
+    with pytest.warns(UserWarning, match="--forget: 'gone'. If"):
+        kinrec.update(model, later)
+    assert kinrec.update(model, later, forget="gone").users == ["a", "b", "new"]
+
+
+@pytest.mark.filterwarnings("error:.* of the added events")
+def test_a_growing_file_without_times_is_reported(fit, write):
+    model = fit("user,item a,x b,y b,x")
+    with pytest.warns(UserWarning, match="3 of the added events repeat"):
+        kinrec.update(model, write("user,item a,x b,y b,x c,x"))
+    assert len(kinrec.update(model, write("user,item a,x a,y c,x")).log) == 6
