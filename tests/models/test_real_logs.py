@@ -38,7 +38,7 @@ def test_a_new_item_goes_to_those_who_like_its_look_alikes_and_says_why(describe
 def test_a_new_item_has_similar_items_and_is_a_history(described):
     for table in described.similar("4-new", k=5), described.recommend(history="4-new", k=5):
         assert {item[0] for item in table["item"]} == {"4"}
-        assert set(table["source"]) <= {"attributes", "personal"}
+        assert set(table["source"]) == {"attributes"}
 
 
 @pytest.mark.parametrize("model", ["filterbank", "als"])
@@ -48,6 +48,28 @@ def test_a_new_user_gets_a_list_from_their_attributes(model, tmp_path):
     assert [item[0] for item in table["item"][:8]] == list("11115555")
     assert table["source"] == ["attributes"] * 8 + ["popular"] * 4
     assert table.unknown_users == ("stranger",)
+
+
+def test_a_history_keeps_the_users_attributes(described):
+    one, other = (described.recommend(user, k=30, history="0-1")["score"] for user in (361, 362))
+    assert one != other
+
+
+def test_only_the_goals_quantities_are_netted():
+    log = log_of("u,a,0 u,b,1 u,b,1 u,b,-1 v,a,1 v,b,1 v,c,1", "count", repeats=True)
+    log = replace(
+        log, types=np.array([1, 1, 0, 0, 0, 0, 0], "u1"), type_names=("buy", "view"), goal="buy"
+    )
+    assert sorted(kinrec.fit(log, "itemknn").recommend("u")["item"]) == ["a", "c"]
+
+
+def test_a_later_title_shows_but_is_not_learned_from(tmp_path):
+    rows = ["u,a,1,red cup", "u,b,1,red pot", "v,c,1,blue hat", *["v,a,9,blue hat"] * 2]
+    (tmp_path / "log.csv").write_text("\n".join(["user,item,time,title", *rows]))
+    log = kinrec.read(tmp_path / "log.csv")
+    tokens = item_tokens(log)
+    assert log.titles[0] == "blue hat"
+    assert (tokens @ tokens.T).toarray()[0] == pytest.approx([1, 1, 0])
 
 
 def test_attributes_that_say_nothing_change_little():
@@ -171,7 +193,7 @@ def test_orders_give_bought_together_and_complete_a_basket(anonymous):
     assert (together["item"], together["source"]) == (["7"], ["together"])
     completed = recommender.recommend(history=[6], k=2)
     assert completed["item"][0] == "7"
-    assert completed["probability"][0] > 0.5 > completed["probability"][1]
+    assert completed["probability"][0] > 0.3 > 0.05 > completed["probability"][1]
 
 
 def test_anonymous_orders_feed_the_graph_but_not_popularity():

@@ -77,6 +77,9 @@ def test_zeros_are_ratings_when_asked_however_many(tmp_path):
     assert kinrec.fit(tmp_path / "log.csv", "bias").summary["log"]["ratings"] == 2
     log = kinrec.read(tmp_path / "log.csv", zero="rating")
     assert kinrec.fit(log, "bias").summary["log"]["scale"] == [0, 4]
+    recommender = kinrec.fit(log, "bias")
+    from_file = recommender.predict([("u", "a")], history=tmp_path / "log.csv")
+    assert list(from_file) == list(recommender.predict([("u", "a")]))
 
 
 @pytest.mark.parametrize(

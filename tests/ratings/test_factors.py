@@ -90,4 +90,9 @@ def test_attributes_predict_for_an_item_and_a_user_without_ratings():
     )
     table = recommender.predict([(0, "0-new"), (0, "1-new"), (301, "1-4"), (301, "2-4")])
     assert set(table["source"]) == {"attributes"}
+    lists = recommender.recommend([301, 302], k=2)
+    assert ([item[0] for item in lists["item"]], set(lists["source"])) == (
+        list("1122"),
+        {"attributes"},
+    )
     assert min(table["rating"][::2]) > max(table["rating"][1::2]) + 1

@@ -231,3 +231,11 @@ def test_a_growing_file_without_times_is_reported(fit, write):
     with pytest.warns(UserWarning, match="3 of the added events repeat"):
         kinrec.update(model, write("user,item a,x b,y b,x c,x"))
     assert len(kinrec.update(model, write("user,item a,x a,y c,x")).log) == 6
+
+
+def test_the_fits_order_of_day_and_month_holds_and_a_quiet_day_is_no_error(fit, write):
+    model = kinrec.update(
+        fit("user,item,date a,x,25/01/2026"), write("user,item,date a,y,01/02/2026")
+    )
+    assert model.summary["log"]["last_time"].startswith("2026-02-01")
+    assert len(kinrec.update(model, write("user,item,date")).log) == 2

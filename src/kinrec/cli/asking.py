@@ -112,7 +112,7 @@ def predict(
     }
     asked = kinrec.read_pairs(pairs, sheet=sheet, **columns, **parsing)
     note(*asked.notes)
-    ratings = None if history is None else kinrec.read(history, value_kind="rating", **parsing)
+    ratings = None if history is None else kinrec.read(history, **parsing)
     table = recommender.predict(asked, history=ratings, threads=threads)
     write_tables([table], output, output_format)
 

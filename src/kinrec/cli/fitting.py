@@ -52,7 +52,6 @@ def fit(
     from kinrec.recommending.rules import Catalogue, as_json
     from kinrec.runtime.locking import locked
     from kinrec.runtime.run import Run
-    from kinrec.scoring.ranking import NO_RULES
 
     started = time.monotonic()
     (chosen,) = chosen_models([model], settings or [], task)
@@ -62,7 +61,7 @@ def fit(
         raise KinrecError(f"{log} is a model. Give the log to learn from.")
     events = read_log(log, chosen.task, threads, reading)
     # Rules that cannot hold are refused before the fit.
-    unknown = Catalogue(events.widened()).rules(as_json(rules), NO_RULES)[1] if rules else ()
+    unknown = Catalogue(events.widened()).check_standing(as_json(rules)) if rules else ()
     note(*(f"The rules name an item that the log lacks: {item!r}" for item in unknown))
     recommender = chosen.fit(
         events, seed=seed, threads=threads, horizon=horizon, device=device, checkpoint=checkpoint

@@ -16,10 +16,13 @@ _MIN_BASKETS = 5
 
 
 def basket_log(log: Log) -> Log | None:
-    """Each order as a user who takes its items all at once; None without orders of several."""
+    """Each order as a user who takes its items all at once; None without orders of several.
+
+    Where there is a goal, an order holds only events of that type.
+    """
     if log.orders is None:
         return None
-    keep = log.orders != 0
+    keep = (log.orders != 0) & (True if log.goal_events is None else log.goal_events)
     if log.value_kind == "count" and log.values is not None:
         keep &= ~(log.values <= 0)
     # Order numbers may start afresh for each customer.
@@ -41,6 +44,7 @@ def basket_log(log: Log) -> Log | None:
         (pairs & 0xFFFFFFFF).astype(np.int32),
         times,
         titles=log.titles,
+        early_titles=log.early_titles,
         item_attributes=log.item_attributes,
     )
 

@@ -186,7 +186,7 @@ def merge(log: Log) -> Interactions:
         ratings = np.append(log.ratings, np.nan)[newest_events(log, event_pairs, len(keys))]
         strengths = _rating_strengths(ratings, positive_from)
     else:
-        strengths = _count_strengths(log.values, event_pairs)
+        strengths = _count_strengths(log, event_pairs)
     if strengths.any():
         strengths /= strengths[strengths > 0].mean()
 
@@ -254,13 +254,15 @@ def _event_ages(log: Log) -> np.ndarray | None:
     return (1 - np.cumsum(counts) / len(times)).astype(np.float32)[moments]
 
 
-def _count_strengths(counts: np.ndarray | None, event_pairs: np.ndarray) -> np.ndarray:
-    if counts is None:
+def _count_strengths(log: Log, event_pairs: np.ndarray) -> np.ndarray:
+    """Only the goal's quantities are netted. Other events count once each, whatever theirs."""
+    if log.values is None:
         return np.log1p(np.bincount(event_pairs))
-    counts = np.nan_to_num(counts, nan=1.0)
-    net = np.bincount(event_pairs, counts)
+    goal = np.ones(len(log), bool) if log.goal_events is None else log.goal_events
+    counts = np.nan_to_num(log.values, nan=1.0) * goal
+    net, others = np.bincount(event_pairs, counts), np.bincount(event_pairs, ~goal)
     positive = net > _ROUNDING * np.bincount(event_pairs, np.abs(counts))
-    return np.log1p(np.where(positive, net, 0))
+    return np.log1p(np.where(positive | (np.bincount(event_pairs, goal) == 0), net + others, 0))
 
 
 def newest_events(log: Log, event_pairs: np.ndarray, num_pairs: int) -> np.ndarray:

@@ -65,6 +65,7 @@ class Log:
         repeats: Whether what a user took may be recommended to them again.
         context: Further columns, with a row for each event.
         item_attributes, user_attributes: They may list other ids than the events do.
+        early_titles: The title at their first event, for items whose usual one came later.
     """
 
     user_ids: Ids
@@ -86,6 +87,7 @@ class Log:
     context: tuple[Attribute, ...] = ()
     item_attributes: Attributes | None = None
     user_attributes: Attributes | None = None
+    early_titles: Attributes | None = None
 
     def __len__(self) -> int:
         return len(self.users)

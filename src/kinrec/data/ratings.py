@@ -96,7 +96,11 @@ class Ratings:
 
 def rated_pairs(log: Log) -> Interactions:
     """The pairs of a log whose values are read as ratings."""
-    if log.values is None or np.isnan(log.values).all():
+    if (
+        log.values is None
+        or np.isnan(log.values).all()
+        or (log.zero_is_unrated and not np.nan_to_num(log.values).any())
+    ):
         raise KinrecError(
             f"{log.reading.source or 'The log'} has no ratings. Name their column in"
             " --value-column, or leave out --task rating."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinrec.data.attributes import Attribute
-from kinrec.data.ids import Ids, Texts
+from kinrec.data.ids import Ids
 from kinrec.data.log import Log
 from kinrec.kernels.rows import Rows, offsets_of
 
@@ -26,7 +26,11 @@ def item_tokens(log: Log) -> csr_array | None:
     """A row of unit length or of zeros for each of the log's items; None without attributes."""
     own = log.item_attributes.columns_for(log.item_ids) if log.item_attributes else ()
     if log.titles is not None and not (log.item_attributes and log.item_attributes.titles):
-        own = (*own, _words(log.titles))
+        titles, early = log.titles.array.copy(), log.early_titles
+        if early is not None and early.titles is not None:
+            places = log.item_ids.places(early.ids)
+            titles[places[places >= 0]] = early.titles.array[places >= 0]
+        own = (*own, _words(titles.tolist()))
     return _tokens(own, log.context, log.items, len(log.item_ids))
 
 
@@ -35,8 +39,8 @@ def user_tokens(log: Log) -> csr_array | None:
     return _tokens(own, log.context, log.users, len(log.user_ids))
 
 
-def _words(titles: Texts) -> Attribute:
-    rows = [sorted(set(re.findall(r"\w+", title.casefold()))) for title in titles.tolist()]
+def _words(titles: list[str]) -> Attribute:
+    rows = [sorted(set(re.findall(r"\w+", title.casefold()))) for title in titles]
     words = [word for row in rows for word in row]
     values, offsets = Ids.of(sorted(set(words))), offsets_of(np.array(list(map(len, rows))))
     return Attribute("title", "text", values, Rows(offsets, values.find(words)), np.empty(0))

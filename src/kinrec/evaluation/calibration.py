@@ -37,10 +37,12 @@ class Appetite(NamedTuple):
 
     Attributes:
         total: The sum of that over the holdout's users.
+        mean_length: Their mean of the first activity, the logarithm of a history's length.
     """
 
     weights: np.ndarray
     total: float
+    mean_length: float
 
     @classmethod
     def fit(cls, activities: np.ndarray, counts: np.ndarray) -> Appetite:
@@ -55,7 +57,8 @@ class Appetite(NamedTuple):
             theta += step / max(np.abs(design @ step).max() / 2, 1)
             if np.abs(step).max() < 1e-3:
                 break
-        return cls(theta[:-1], float(np.exp(activities @ theta[:-1]).sum()))
+        total = float(np.exp(activities @ theta[:-1]).sum())
+        return cls(theta[:-1], total, float(activities[:, 0].mean()))
 
 
 def activities_of(histories: Histories, users: np.ndarray) -> np.ndarray:
@@ -99,9 +102,13 @@ def calibrate(
 
 def carried_over(calibration: Calibration, appetite: Appetite, after: Interactions) -> Calibration:
     """For a longer log, in which users look busier, though the period holds no more events."""
-    total = np.exp(activities_of(after.histories, after.customers) @ appetite.weights).sum()
-    shifts = np.log(appetite.total / total) * (np.arange(chances.NUM_CURVES) != chances.NEWCOMER)
-    curves = calibration.curves
+    activities, curves = activities_of(after.histories, after.customers), calibration.curves
+    shift = np.log(appetite.total / np.exp(activities @ appetite.weights).sum())
+    if not calibration.seconds:  # A random holdout hides some hits that the whole log will make.
+        shift = max(shift, 0)
+    growth = activities[:, 0].mean() - appetite.mean_length
+    shifts = shift - growth * (curves.weights[:, 0] - appetite.weights[0])
+    shifts[chances.NEWCOMER] = 0
     return calibration._replace(curves=curves._replace(levels=curves.levels + shifts[:, None]))
 
 
@@ -126,14 +133,19 @@ def pooled(calibrations: list[Calibration]) -> Calibration:
 def rescaled(
     calibration: Calibration, curve: int, before: np.ndarray, after: np.ndarray
 ) -> Calibration:
-    """For a model whose top scores are like `after`, where the holdout's were like `before`."""
+    """For a model whose top scores are like `after`, where the holdout's were like `before`.
+
+    Every fit has its own scale, so a score is taken to mean what the same quantile did.
+    """
     knots = calibration.curves.knots.copy()
     if len(before) < 2 or len(after) < 2:
         return calibration
     if calibration.curves.logarithmic[curve]:
         before, after = (np.log(np.maximum(each, chances.TINY)) for each in (before, after))
-    stretch = (after.std() + 1e-9) / (before.std() + 1e-9)
-    knots[curve] = (knots[curve] - before.mean()) * stretch + after.mean()
+    old, new = (np.quantile(each, np.linspace(0.02, 0.98, 25)) for each in (before, after))
+    stretch = 1 if calibration.curves.logarithmic[curve] else after.std() / (before.std() + 1e-9)
+    beyond = knots[curve] - np.clip(knots[curve], old[0], old[-1])
+    knots[curve] = np.interp(knots[curve], old, new) + stretch * beyond
     return calibration._replace(curves=calibration.curves._replace(knots=knots))
 
 

@@ -31,7 +31,6 @@ from kinrec.runtime.threads import use_threads
 from kinrec.scoring.base import Scorer
 from kinrec.scoring.filterbank import FilterBankScorer
 from kinrec.scoring.ranking import Ranker
-from kinrec.scoring.vectors import FoldInScorer
 from kinrec.settings import Settings
 
 TOGETHER_NEIGHBOURS, TOGETHER_EXPONENTS, TOGETHER_SHRINKAGE = 100, (0.5, 0.5, 0.5), 5.0
@@ -150,15 +149,12 @@ class Model(Method, ABC):
         ranker = self.ranker(learned.scorer, interactions, run.seed)
         if found is None:
             return Built(ranker, learned, None)
-        calibration = found.calibration
-        if calibration.seconds:
-            calibration = carried_over(calibration, found.appetite, interactions)
-        if isinstance(learned.scorer, FoldInScorer):  # Each training has its own scale of scores.
-            for curve in STORED, FOLDED:
-                scores = top_scores(
-                    ranker, interactions.customers, run.seed, stored=curve == STORED
-                )
-                calibration = rescaled(calibration, curve, found.top_scores, scores)
+        calibration = carried_over(found.calibration, found.appetite, interactions)
+        scores = top_scores(ranker, interactions.customers, run.seed, stored=True)
+        calibration = rescaled(calibration, STORED, found.top_scores, scores)
+        if learned.scorer.stores_histories:
+            scores = top_scores(ranker, interactions.customers, run.seed, stored=False)
+        calibration = rescaled(calibration, FOLDED, found.top_scores, scores)
         if calibration.seconds is None and (times := known_times(interactions.log)) is not None:
             # A random tenth is taken to last as long as the latest.
             cut = times[~latest_events(interactions.log, SHARE)].max()

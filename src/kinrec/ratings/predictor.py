@@ -21,7 +21,7 @@ SOURCES = "personal", "unknown user", "unknown item", "unknown user and item", "
 # In a list, an item with this many ratings keeps half of its lead over the user's mean.
 HALF_TRUST = 10
 _SHORTLIST = 100
-_EXPLAINING = 20
+_EXPLAINING = 10
 _VARIANCE_SHRINKAGE = 8
 _BLOCK_USERS = 64
 _BLOCK_PAIRS = 8192
@@ -144,6 +144,9 @@ class Predictor(Scorer):
             entries = histories.offsets[row] + np.flatnonzero(own.strengths > 0)[liked]
             parts[0, entries] = values[0] - values[1:]
         return parts
+
+    def describes(self, users: np.ndarray) -> np.ndarray:
+        return self.rater.described(users, np.full(len(users), -1)) > 0
 
     def score(self, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
         return self.score_users(np.full(histories.num_rows, -1), histories, k, allowed)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from kinrec.errors import KinrecError
+from kinrec.errors import KinrecError, NoRowsError
 from kinrec.reading.faults import LONG_LINE, OPEN_QUOTE
 from kinrec.reading.header import HEAD_ROWS, find_header, is_known_header
 from kinrec.reading.limits import MAX_LINE_BYTES
@@ -86,7 +86,7 @@ def dialect_table(text: bytes, dialect: Dialect, options: Options, workspace: Wo
     if not has_header:
         workspace.notes.append("There is no header, so the first row is data.")
     if start + has_header == len(head):
-        raise KinrecError("it has a header and no rows. Give a file with data in it.")
+        raise NoRowsError("it has a header and no rows. Give a file with data in it.")
     first_line, _ = head[start + has_header]
     _, names = head[start]
     # Blank lines stand in for those above the data, so DuckDB's line numbers are the file's.

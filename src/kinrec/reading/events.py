@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from kinrec.data.attributes import Attribute
+from kinrec.data.attributes import Attribute, Attributes
 from kinrec.data.ids import Ids, Texts
 from kinrec.data.log import ANONYMOUS, Log, Reading
-from kinrec.errors import KinrecError
+from kinrec.errors import KinrecError, NoRowsError
 from kinrec.reading.cells import Cells, cell_sql, header_sql
 from kinrec.reading.columns import choose_columns, column_names, locate, plain_name
 from kinrec.reading.context import CLOCK_COLUMNS, clock_column
@@ -75,6 +76,8 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
         orders if orders is not None and orders.any() else None,
         context=tuple(_read_context(table, context, keep, times, options, workspace)),
     )
+    if log.titles is not None and log.times is not None:
+        log = replace(log, early_titles=_early_titles(log, np.flatnonzero(keep), workspace))
     if "event" in cells:
         return with_types(log, cells["event"], keep, options, workspace.notes)
     if options.goal is not None:
@@ -144,11 +147,33 @@ def _load_cells(table: Table, columns: dict[str, int], workspace: Workspace) -> 
     check_rows(len(reasons))
     for code, reason in enumerate(_REASONS, 1):
         workspace.leave_out(reason, int(np.count_nonzero(reasons == code)))
+    if not len(reasons):
+        raise NoRowsError("it has no rows. Give a table with data in it.")
     if reasons.all():
         raise KinrecError(
             "no row has both a user and an item. Check the data, --user-column and --item-column."
         )
     return reasons == 0
+
+
+def _early_titles(log: Log, rows: np.ndarray, workspace: Workspace) -> Attributes | None:
+    """Models learn from these, as a title from after a split must not reach its training part."""
+    assert log.times is not None
+    assert log.titles is not None
+    times, starts = np.nan_to_num(log.times, nan=-np.inf), np.full(len(log.item_ids), np.inf)
+    np.minimum.at(starts, log.items, times)
+    workspace.database.register("firsts", {"row": rows[times == starts[log.items]]})
+    found = workspace.database.execute(
+        """SELECT coalesce(min(title), '') FROM cells WHERE rowid IN (SELECT row FROM firsts)
+        GROUP BY item ORDER BY item"""
+    ).fetchall()
+    titles = Texts.of(title for (title,) in found)
+    changed = np.flatnonzero(titles.array != log.titles.array)
+    return (
+        Attributes(log.item_ids.subset(changed), (), titles.subset(changed))
+        if len(changed)
+        else None
+    )
 
 
 def _read_titles(workspace: Workspace) -> Texts:

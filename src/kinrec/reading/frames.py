@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kinrec.data.ids import as_id
-from kinrec.errors import KinrecError
+from kinrec.errors import KinrecError, NoRowsError
 from kinrec.reading.options import Options
 from kinrec.reading.table import Table, Workspace
 
@@ -53,7 +53,7 @@ def _pandas_table(frame: Any, pandas: Any, workspace: Workspace) -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     if frame.empty:
-        raise KinrecError("it has no rows. Give a table with data in it.")
+        raise NoRowsError("it has no rows. Give a table with data in it.")
     columns = {}
     for index, (_, column) in enumerate(frame.reset_index(drop=True).items()):
         is_mixed = column.dtype == object and pandas.api.types.infer_dtype(column) != "string"

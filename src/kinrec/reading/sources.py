@@ -27,7 +27,7 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except KinrecError as error:
-        raise KinrecError(f"Cannot read {source_name(source)}: {error}") from error.__cause__
+        raise type(error)(f"Cannot read {source_name(source)}: {error}") from error.__cause__
     except OSError as error:
         raise KinrecError(
             f"Cannot read {source_name(source)}: {error.strerror}. Check the path, its permissions"

@@ -6,7 +6,8 @@ import re
 
 import numpy as np
 
-from kinrec.data.log import ValueKind
+from kinrec.data.log import Log, ValueKind
+from kinrec.errors import KinrecError
 from kinrec.reading.cells import Cells
 from kinrec.reading.columns import COUNT_NAMES, RATING_NAMES, plain_name
 from kinrec.reading.options import Options
@@ -73,3 +74,14 @@ def _choose_kind(values: np.ndarray, name: str, options: Options) -> tuple[Value
     if values.max() <= 1 or 3 * np.sum(values == 1) > np.count_nonzero(values):
         return "count", "1 is too common for a rating scale (--value-kind)"
     return "rating", f"they are steps from {values.min():g} to {values.max():g} (--value-kind)"
+
+
+def refuse_counts(log: Log) -> Log:
+    """Where ratings are wanted, values of any kind will do, unless their name says otherwise."""
+    name = log.reading.columns.get("value", "")
+    if log.value_kind == "count" and re.fullmatch(COUNT_NAMES, plain_name(name)):
+        raise KinrecError(
+            f"The values in {name} are counts. Give the ratings in --value-column, or --value-kind"
+            " rating if these are meant."
+        )
+    return log

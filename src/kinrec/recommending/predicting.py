@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from kinrec.data.ids import Ids, as_id
+from kinrec.data.log import Log
 from kinrec.data.pairs import Pairs
 from kinrec.data.ratings import Scale, rated_pairs, ratings_of
 from kinrec.errors import KinrecError
@@ -19,18 +21,16 @@ from kinrec.tables.table import Column, Table
 _SOURCES = np.array(SOURCES, dtype=object)
 
 
-def predict(
-    predictor: Predictor, user_ids: Ids, item_ids: Ids, pairs: Pairs, history: Any
-) -> Table:
+def predict(predictor: Predictor, log: Log, pairs: Pairs, history: Any) -> Table:
     """See `Recommender.predict`."""
-    users = user_ids.find(pairs.user_ids.tolist())
+    users, item_ids = log.user_ids.find(pairs.user_ids.tolist()), log.item_ids
     items = item_ids.find(pairs.item_ids.tolist())
     rated, unknown_items = (
         predictor.rated.take(users),
         pairs.item_ids.take(np.flatnonzero(items < 0)),
     )
     if history is not None:
-        added, names = _given_ratings(history, pairs.user_ids, predictor.scale)
+        added, names = _given_ratings(history, pairs.user_ids, predictor.scale, log.zero_is_unrated)
         found = item_ids.find(names)
         unknown_items += [name for name, index in zip(names, found, strict=True) if index < 0]
         added = added.select(found[added.items] >= 0)
@@ -60,15 +60,19 @@ def checked_ratings(history: Mapping[Any, Any], scale: Scale) -> tuple[list[str]
     return list(by_name), np.array(list(by_name.values()), float)
 
 
-def _given_ratings(history: Any, user_ids: Ids, scale: Scale) -> tuple[Rated, list[str]]:
+def _given_ratings(
+    history: Any, user_ids: Ids, scale: Scale, zero_is_unrated: bool
+) -> tuple[Rated, list[str]]:
     """A row for each of `user_ids`, and the ids that its items stand for."""
     if isinstance(history, Mapping):
         names, values = checked_ratings(history, scale)
         row = Rated.of(1, np.zeros(len(names), int), np.arange(len(names)), scale.standard(values))
         return row.take(np.zeros(len(user_ids), int)), names
     from kinrec.reading import read
+    from kinrec.reading.values import refuse_counts
 
-    given = ratings_of(rated_pairs(read(history)), scale)
+    source = refuse_counts(read(history))
+    given = ratings_of(rated_pairs(replace(source, zero_is_unrated=zero_is_unrated)), scale)
     log = given.log
     assert log.ratings is not None
     extremes = np.nanargmin(log.ratings), np.nanargmax(log.ratings)

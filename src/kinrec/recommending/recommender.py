@@ -199,12 +199,12 @@ class Recommender(Stored):
         if not isinstance(predictor := self.ranker.scorer, Predictor):
             raise KinrecError("This model ranks, and predicts no ratings. Fit with --task rating.")
         with use_threads(threads):
-            return predict(predictor, self.user_ids, self.item_ids, read_pairs(pairs), history)
+            return predict(predictor, self.log, read_pairs(pairs), history)
 
     def with_rules(self, **rules: Unpack[RuleOptions]) -> Recommender:
         """This model with these standing rules in place of its own. Every list then keeps them."""
         given = as_json(rules)
-        check_lengths(1, self.catalogue.rules(given, NO_RULES)[0].rerank)
+        self.catalogue.check_standing(given)
         return replace(self, summary=self.summary | {"rules": given})
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -229,6 +229,15 @@ class Recommender(Stored):
     @cached_property
     def _warm_items(self) -> np.ndarray:
         return np.bincount(self.log.items, minlength=len(self.item_ids)) > 0
+
+    @cached_property
+    def _by_look_alikes(self) -> Ranker:
+        assert self.alike is not None
+        return self.ranker.by_look_alikes(self.alike)
+
+    def _has_only_new_items(self, histories: Histories) -> bool:
+        ranks = self.alike is not None and self.summary["task"] == "ranking"
+        return ranks and not self._warm_items[histories.items].any()
 
     def _request(
         self,
@@ -277,16 +286,21 @@ class Recommender(Stored):
         added: Histories | None,
         request: Request,
     ) -> dict[str, Column]:
+        users: np.ndarray | None = rows
         if added is None:
-            histories, users = ranker.histories.take(rows), rows
+            histories = ranker.histories.take(rows)
         else:
             own = [
                 added if row < 0 else ranker.histories.take(row[None]).extended(added)
                 for row in rows
             ]
-            histories, users = Histories.stacked(own), None
+            histories = Histories.stacked(own)
+            users = None if ranker.scorer.stores_histories else rows
+        by_attributes = added is not None and self._has_only_new_items(histories)
+        if by_attributes:
+            ranker = self._by_look_alikes
         chosen = ranker
-        if request.explore is not None:
+        if request.explore is not None and not by_attributes:
             chosen = replace(ranker, scorer=details.drawn_scorer(ranker.scorer, request.explore))
         ranking = chosen.rank(histories, request.k, request.rules, users)
 
@@ -296,11 +310,17 @@ class Recommender(Stored):
         elif isinstance(ranker.scorer, Predictor):
             more["rating"] = ranker.scorer.listed_ratings(rows, histories, ranking.items)
         if request.spread:
-            more["spread"] = details.spreads(ranker, histories, users, ranking)
+            more["spread"] = (
+                0 * ranking.scores
+                if by_attributes
+                else details.spreads(ranker, histories, users, ranking)
+            )
         if request.explain:
             for place, items in enumerate(details.reasons(chosen.scorer, histories, ranking), 1):
                 more[f"because_{place}"] = items
-        newcomers = None if ranker.segments is None else np.diff(histories.offsets) == 0
+        newcomers = None
+        if by_attributes or len(rows) > 1 or not len(histories.items):
+            newcomers = by_attributes | (np.diff(histories.offsets) == 0)
         return self._columns(ranking, names, more, newcomers)
 
     def _columns(

@@ -21,7 +21,7 @@ from kinrec.errors import KinrecError
 from kinrec.kernels.rows import offsets_of
 from kinrec.recommending.names import OneOrMany, as_ids, find
 from kinrec.scoring.caps import Cap
-from kinrec.scoring.ranking import Rules
+from kinrec.scoring.ranking import NO_RULES, Rules, check_lengths
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.+)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -96,6 +96,16 @@ class Catalogue:
         allowed = np.logical_and.reduce(flags) if flags else standing.allowed
         rerank = given.get("rerank", standing.rerank)
         return Rules(allowed, rerank, (*standing.caps, *caps)), tuple(unknown_items)
+
+    def check_standing(self, given: Mapping[str, Any]) -> tuple[str, ...]:
+        """Refuse rules that no list could keep. Unknown items may come later, and are returned."""
+        rules, unknown_items = self.rules(given, NO_RULES)
+        check_lengths(1, rules.rerank)
+        if len(rules.allowed) and not rules.allowed.any():
+            raise KinrecError(
+                "These standing rules leave no item to recommend. Check their spelling."
+            )
+        return unknown_items
 
     @cached_property
     def columns(self) -> dict[str, Attribute]:

@@ -6,7 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class Scorer(Stored, ABC):
     some items must include `k` eligible ones wherever it has an opinion on that many.
     """
 
+    # Whether `score_users` reads what it stored of a user's history, and not the one it is given.
+    stores_histories: ClassVar[bool] = False
+
     @abstractmethod
     def score(self, histories: Histories, k: int, allowed: np.ndarray) -> Scores:
         """`allowed` has a flag for each item, or is NO_RULE."""
@@ -63,6 +66,10 @@ class Scorer(Stored, ABC):
     ) -> Scores:
         """As `score`, for the stored histories of `users`. Any score will do for user -1."""
         return self.score(histories, k, allowed)
+
+    def describes(self, users: np.ndarray) -> np.ndarray:
+        """Flags the users that `score_users` can score from their attributes alone."""
+        return np.zeros(len(users), bool)
 
     def similar(self, item: int, k: int, allowed: np.ndarray) -> Scores:
         """One row of scores for how much items resemble `item`."""

@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinrec.kernels.chances import FOLDED, NUM_ACTIVITIES, STORED, Curves, chances_of
+from kinrec.kernels.chances import (
+    FALLBACK,
+    FOLDED,
+    NUM_ACTIVITIES,
+    NUM_CURVES,
+    STORED,
+    Curves,
+    chances_of,
+)
 from kinrec.kernels.rows import Histories
 
 
@@ -23,6 +31,11 @@ class Calibration(NamedTuple):
     events: int
     seconds: float | None
     exposure: float = 1.0
+
+    def for_shares(self) -> Calibration:
+        """For scores that are shares of what is taken, as the fallback's are."""
+        curves = Curves(*(part[[FALLBACK] * NUM_CURVES] for part in self.curves))
+        return self._replace(curves=curves)
 
     def chances(
         self, histories: Histories, scores: np.ndarray, num_personal: np.ndarray, stored: bool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -21,6 +21,7 @@ from kinrec.scoring.base import NO_RULE, Ranking, Scorer, Scores
 from kinrec.scoring.calibration import Calibration
 from kinrec.scoring.caps import Cap, apply_caps
 from kinrec.scoring.segments import Segments
+from kinrec.scoring.simple import NeighbourScorer
 
 Result = TypeVar("Result")
 
@@ -93,7 +94,7 @@ class Ranker(Stored):
     def rank(
         self, histories: Histories, k: int, rules: Rules = NO_RULES, users: np.ndarray | None = None
     ) -> Ranking:
-        """`users` says that these are their stored histories. User -1 is an unknown one."""
+        """`users` are those whose histories these are. User -1 is an unknown one."""
         depth = self._depth(k, rules)
         ranking = self._best(histories, users, depth, rules.allowed)
         if rules.caps:
@@ -144,6 +145,16 @@ class Ranker(Stored):
             apply_caps(ranking, rules.caps, rules.allowed, rank_row)
         return self._reranked(ranking, k)
 
+    def by_look_alikes(self, alike: ItemGraph) -> Ranker:
+        """For histories of items without events: their look-alikes, by nearness and popularity."""
+        weights = alike.weights**4 * self.item_shares[alike.neighbours]
+        lengths = np.diff(alike.offsets)
+        totals = np.bincount(np.repeat(np.arange(len(lengths)), lengths), weights, len(lengths))
+        shares = np.maximum(weights / np.repeat(totals + 1e-30, lengths), 1e-12).astype(np.float32)
+        calibration = None if self.calibration is None else self.calibration.for_shares()
+        scorer = NeighbourScorer(alike._replace(weights=shares))
+        return replace(self, scorer=scorer, kin=_ALL_KIN, segments=None, calibration=calibration)
+
     def blocks(self, num_users: int, k: int, rules: Rules = NO_RULES) -> list[slice]:
         """Rows that can be ranked together in bounded memory."""
         depth = self._depth(k, rules)
@@ -167,7 +178,7 @@ class Ranker(Stored):
         return np.bincount(positives, minlength=len(self.popularity.items))
 
     @cached_property
-    def _item_popularities(self) -> np.ndarray:
+    def item_shares(self) -> np.ndarray:
         return self.popularity.scores[np.argsort(self.popularity.items)] + np.float32(1e-9)
 
     def _depth(self, k: int, rules: Rules) -> int:
@@ -186,16 +197,28 @@ class Ranker(Stored):
                 else:
                     scores = self.scorer.score_users(users, histories, k, allowed)
         ranking = self._cut(scores, histories, k, allowed, self.kin)
-        if self.segments is not None and users is not None:
-            rows = np.flatnonzero(
-                (np.diff(histories.offsets) == 0) & self.segments.describes(users)
-            )
-            if len(rows):
-                with SerialBlas():
-                    tilted = np.exp(self.segments.lifts(users[rows])) * self._item_popularities
-                own = self._cut(Scores(tilted), histories.take(rows), k, allowed, _ALL_KIN)
-                ranking.items[rows], ranking.scores[rows], ranking.num_personal[rows] = own[:3]
+        if users is not None and (len(users) > 1 or not len(histories.items)):
+            self._serve_newcomers(ranking, histories, users, allowed)
         return ranking
+
+    def _serve_newcomers(
+        self, ranking: Ranking, histories: Histories, users: np.ndarray, allowed: np.ndarray
+    ) -> None:
+        """Replace the fallback of users who have attributes and no events."""
+        described = (self.scorer if self.segments is None else self.segments).describes(users)
+        rows, k = (
+            np.flatnonzero(described & (np.diff(histories.offsets) == 0)),
+            ranking.items.shape[1],
+        )
+        if not len(rows):
+            return
+        with SerialBlas():
+            if self.segments is None:
+                scores = self.scorer.score_users(users[rows], histories.take(rows), k, allowed)
+            else:
+                scores = Scores(np.exp(self.segments.lifts(users[rows])) * self.item_shares)
+        own = self._cut(scores, histories.take(rows), k, allowed, _ALL_KIN)
+        ranking.items[rows], ranking.scores[rows], ranking.num_personal[rows] = own[:3]
 
     def _cut(
         self, scores: Scores, histories: Histories, k: int, allowed: np.ndarray, kin: np.ndarray

@@ -64,6 +64,7 @@ class DrawnVectors(NamedTuple):
 class FoldInScorer(FactorScorer):
     """Adds to a history's direction a `prior`: what users like in common, which it cannot show."""
 
+    stores_histories = True
     prior: np.ndarray
 
     def user_vectors(self, histories: Histories) -> np.ndarray:

@@ -16,7 +16,7 @@ import numpy as np
 from kinrec.data.interactions import merge
 from kinrec.data.log import Log, Reading
 from kinrec.data.profile import profile
-from kinrec.errors import KinrecError
+from kinrec.errors import KinrecError, NoRowsError
 from kinrec.modelfile import is_model_file
 from kinrec.models.base import require_positives
 from kinrec.recommending.names import OneOrMany, as_ids, find
@@ -132,9 +132,13 @@ def _updated(old: Recommender, source: Any, forget: list[str], given: dict[str, 
     )
     messages: list[str] = []
 
-    added = reading = None
+    added = reading = later = None
     if source is not None:
-        later = intake.read_events(source, log, facts["columns"], state["formats"] | given)
+        try:
+            later = intake.read_events(source, log, facts["columns"], state["formats"] | given)
+        except NoRowsError:
+            messages.append("The new log has no rows.")
+    if later is not None:
         reading, (known, differing) = later.reading, events.overlap(log, later)
         if reading.digest in state["digests"]:
             known[:] = True

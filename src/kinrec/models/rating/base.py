@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
@@ -12,13 +11,12 @@ import numpy as np
 from kinrec.data.interactions import Interactions
 from kinrec.data.log import Log
 from kinrec.data.ratings import Ratings, rated_pairs, ratings_of
-from kinrec.errors import KinrecError
 from kinrec.evaluation.errors import error_metrics
 from kinrec.models.base import Built, Learned, Method
 from kinrec.ratings.intervals import Intervals
 from kinrec.ratings.predictor import Guesses, Predictor
 from kinrec.ratings.rater import BiasRater, Rater
-from kinrec.reading.columns import COUNT_NAMES, plain_name
+from kinrec.reading.values import refuse_counts
 from kinrec.runtime.run import Run
 from kinrec.settings import Around, Search, setting
 
@@ -28,14 +26,7 @@ _BLANKED = 2000
 
 
 def rating_pairs(log: Log) -> Interactions:
-    """Values of any kind are ratings here, unless their column's name says otherwise."""
-    name = log.reading.columns.get("value", "")
-    if log.value_kind == "count" and re.fullmatch(COUNT_NAMES, plain_name(name)):
-        raise KinrecError(
-            f"The values in {name} are counts. Give the ratings in --value-column, or --value-kind"
-            " rating if these are meant."
-        )
-    return rated_pairs(log)
+    return rated_pairs(refuse_counts(log))
 
 
 @dataclass(frozen=True)
