@@ -99,7 +99,7 @@ def test_a_file_without_a_header_has_the_first_ones_positions(fit, write):
 
 
 def test_an_ambiguous_date_is_refused_and_its_format_remembered(fit, write):
-    model = fit("user,item,date a,x,25/01/2026 b,y,26/01/2026")
+    model = fit("user,item,date a,x,2026-01-25 b,y,2026-01-26")
     with pytest.raises(kinrec.KinrecError, match="--time-format"):
         kinrec.update(model, write("user,item,date a,y,01/02/2026"))
     model = kinrec.update(model, write("user,item,date a,y,01/02/2026"), time_format="day-first")
