@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from benchmarks import datasets, peers
-from benchmarks.report import header, row, timed
+from benchmarks.report import header, row
 from kinrec.data.split import Split
 from kinrec.evaluation.metrics import measure
 from kinrec.models import WITHOUT_TORCH, Model
@@ -16,31 +16,31 @@ MAX_EASE_ITEMS = 10_000
 
 
 def run(options: Namespace) -> None:
-    header("Split", "Model", "Recall@20", "NDCG@20", "NDCG over the peer's", "Fit, s")
+    header("Split", "Model", "Recall@20", "NDCG@20", "NDCG over the peer's")
     for name in options.split or datasets.NAMES:
         _run_split(name, datasets.load(options.data, name), options.repeats)
 
 
 def _run_split(name: str, split: Split, num_seeds: int) -> None:
-    seconds, peer = timed(lambda: peers.Implicit(split.train, peers.search(split.train)))
+    peer = peers.Implicit(split.train, peers.search(split.train))
     peer_figures = figures(peer.per_user(split.train, split.targets))
 
-    def show(label: str, recall: float, ndcg: float, seconds: float) -> None:
+    def show(label: str, recall: float, ndcg: float) -> None:
         ratio = ndcg / peer_figures[1]
-        row(name, label, f"{recall:.4f}", f"{ndcg:.4f}", f"{ratio:.2f}", f"{seconds:.1f}")
+        row(name, label, f"{recall:.4f}", f"{ndcg:.4f}", f"{ratio:.2f}")
 
     for model in WITHOUT_TORCH:
         label = model.name
         if label != "ease" or split.train.num_items <= MAX_EASE_ITEMS:
             seeds = range(num_seeds if label == "filterbank" else 1)
             show(label, *np.mean([_score(model(), split, seed) for seed in seeds], axis=0))
-    show("implicit ALS, tuned", *peer_figures, seconds)
+    show("implicit ALS, tuned", *peer_figures)
 
 
 def _score(model: Model, split: Split, seed: int) -> list[float]:
-    seconds, fitted = timed(lambda: model.fit(split.train.log, seed=seed, check=False))
+    fitted = model.fit(split.train.log, seed=seed, check=False)
     per_user = measure(fitted.ranker, split.train, split.targets, peers.K).per_user
-    return [*figures(per_user), seconds]
+    return figures(per_user)
 
 
 def figures(per_user: dict[str, np.ndarray]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Whether probabilities, spreads and reasons say what they claim, and what they cost."""
+"""Whether probabilities, spreads and reasons say what they claim."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import kinrec
 from benchmarks import datasets, logs
-from benchmarks.report import header, row, timed
+from benchmarks.report import header, row
 from kinrec.data.split import Split, hold_out, random_events
 from kinrec.evaluation.cold_start import for_test, reliability
 from kinrec.evaluation.metrics import list_metrics
@@ -22,7 +22,6 @@ from kinrec.scoring.ranking import Ranker
 K = 20
 _USERS = 3000
 _EXPLAINED_USERS = 300
-_REQUESTS = 1000
 
 
 def run(options: Namespace) -> None:
@@ -55,8 +54,6 @@ def run(options: Namespace) -> None:
             spread = _spread(ranker, split) if ranker.scorer.drawn(0) else ("", "", "")
             hits = f"{found['predicted'] / found['actual']:.2f}", f"{top:.2f}"
             row(name, model.name, *hits, f"{_reasons(ranker, split):.1f}", *spread)
-    print()
-    _costs(options)
 
 
 def _reasons(ranker: Ranker, split: Split) -> float:
@@ -104,39 +101,4 @@ def _spread(ranker: Ranker, split: Split) -> tuple[str, str, str]:
         f"{np.median(relative):.1%}",
         f"{1 - losses[1] / losses[0]:.2%}",
         f"{drawn / plain - 1:+.0%}",
-    )
-
-
-def _costs(options: Namespace) -> None:
-    header("Log", "Work", "Without", "With", "Ratio")
-    for name, log in (
-        ("ML-100k", logs.movies(options.data)),
-        ("complete-journey", logs.journey(options.data)),
-    ):
-        bare = timed(lambda log=log: kinrec.fit(logs.without_attributes(log)))[0]
-        seconds, model = timed(lambda log=log: kinrec.fit(log))
-        row(
-            name,
-            "A fit, and attributes",
-            f"{bare:.1f} s",
-            f"{seconds:.1f} s",
-            f"{seconds / bare:.1f}",
-        )
-        _requests(name, model)
-    _requests("CDs", kinrec.fit(datasets.load(options.data, "cds").train.log))
-
-
-def _requests(name: str, model: kinrec.Recommender) -> None:
-    users = np.random.default_rng(0).choice(model.users, _REQUESTS).tolist()
-    model.recommend(users[0], explain=True)
-    plain, explained = (
-        timed(lambda explain=explain: [model.recommend(user, explain=explain) for user in users])[0]
-        for explain in (False, True)
-    )
-    row(
-        name,
-        "A request, and `--explain`",
-        f"{plain:.2f} ms",
-        f"{explained:.2f} ms",
-        f"{explained / plain:.1f}",
     )
