@@ -216,7 +216,7 @@ class Ranker(Stored):
             if self.segments is None:
                 scores = self.scorer.score_users(users[rows], histories.take(rows), k, allowed)
             else:
-                scores = Scores(np.exp(self.segments.lifts(users[rows])) * self.item_shares)
+                scores = Scores(self.segments.tilted(users[rows], self.item_shares))
         own = self._cut(scores, histories.take(rows), k, allowed, _ALL_KIN)
         ranking.items[rows], ranking.scores[rows], ranking.num_personal[rows] = own[:3]
 

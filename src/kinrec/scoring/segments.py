@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Lifts are learned on all that users take, and their first items follow the crowd more.
+_NEWCOMER_POWER = 0.5
+
 
 class Segments(NamedTuple):
     """An item's takers are taken to be Gaussian in the space of attributes, like all users.
@@ -33,3 +36,8 @@ class Segments(NamedTuple):
         else:
             lifts = (self.items[items] @ vectors[:, :, None])[:, :, 0] + self.offsets[items]
         return lifts * self.describes(users)[:, None]
+
+    def tilted(self, users: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Each item's share of what a new user will take, given its share of what all do."""
+        own = np.exp(_NEWCOMER_POWER * self.lifts(users)) * shares
+        return own / own.sum(axis=1, keepdims=True)
