@@ -17,6 +17,7 @@ from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
 from kinrec.reading import read
 from kinrec.recommending.recommender import Recommender
+from kinrec.runtime.cluster import use_cluster
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import use_threads
 from kinrec.scoring.ranking import check_lengths
@@ -33,6 +34,7 @@ def fit(
     horizon: str | timedelta | None = None,
     device: str = "cpu",
     checkpoint: str | PathLike[str] | None = None,
+    ray: str | None = None,
 ) -> Recommender:
     """Learn a recommender from all of a log.
 
@@ -47,17 +49,19 @@ def fit(
         horizon: The period that probabilities refer to, such as "30d". By default the holdout's.
         device: Where a neural model trains: "cpu" or "cuda".
         checkpoint: A folder in which a neural model saves its state, and from which it resumes.
+        ray: The HOST:PORT of a Ray cluster that shares the work. See docs/cluster.md.
     """
     settings = as_model(model, task=task)
-    return settings.fit(
-        read(log, threads=threads),
-        seed=seed,
-        threads=threads,
-        check=check,
-        horizon=horizon,
-        device=device,
-        checkpoint=checkpoint,
-    )
+    with use_cluster(ray):
+        return settings.fit(
+            read(log, threads=threads),
+            seed=seed,
+            threads=threads,
+            check=check,
+            horizon=horizon,
+            device=device,
+            checkpoint=checkpoint,
+        )
 
 
 def evaluate(

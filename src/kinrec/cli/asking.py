@@ -12,6 +12,7 @@ from kinrec.cli.options import (
     ModelPath,
     OutputFormat,
     OutputPath,
+    Ray,
     Threads,
     id_option,
     takes_rules,
@@ -32,7 +33,7 @@ def recommend(
     history: Annotated[
         list[str] | None, id_option("ITEM", "An item taken just now, or ITEM=RATING.")
     ] = None,
-    everyone: Annotated[bool, Option("--all", help="Every user of the log.")] = False,
+    everyone: Annotated[bool, Option("--all", help="Every user; -o may name a folder.")] = False,
     k: Annotated[
         int | None, Option("-k", metavar="N", help="The length of each list; by default 10.")
     ] = None,
@@ -45,6 +46,7 @@ def recommend(
     output: OutputPath = None,
     output_format: OutputFormat = None,
     threads: Threads = None,
+    ray: Ray = None,
     *,
     rules: dict[str, Any],
 ) -> None:
@@ -53,14 +55,21 @@ def recommend(
         raise KinrecError(
             "Say who the lists are for with --user, --history or both, or with --all."
         )
+    if ray is not None and not everyone:
+        raise KinrecError("--ray is for --all. Leave it out for a few lists.")
     recommender = _load(model, output)
     drawn = seed if explore and seed is not None else explore
     options: dict[str, Any] = {"explain": explain, "spread": spread, "explore": drawn, **rules}
     options["threads"] = threads
     if everyone:
-        write_tables(
-            recommender.recommend_all(10 if k is None else k, **options), output, output_format
-        )
+        options |= {"k": 10 if k is None else k, "ray": ray}
+        if output is not None and (output.is_dir() or not output.suffix):
+            if output_format is not None:
+                raise KinrecError("A folder after -o holds Parquet files, so leave out --format.")
+            unknown = recommender.write_all(output, **options)
+            note(*(f"The rules name an item that the model lacks: {item!r}" for item in unknown))
+        else:
+            write_tables(recommender.recommend_all(**options), output, output_format)
     else:
         taken = _as_history(recommender, history) if history else None
         options |= {"history": taken, "basket": basket, "candidates": candidate or None}

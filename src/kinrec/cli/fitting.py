@@ -10,6 +10,7 @@ from kinrec.cli import describe
 from kinrec.cli.options import (
     Device,
     LogPath,
+    Ray,
     Seed,
     Settings,
     Threads,
@@ -43,14 +44,17 @@ def fit(
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,
+    ray: Ray = None,
     *,
     reading: dict[str, Any],
     rules: dict[str, Any],
 ) -> None:
     """Learn a model from a log, check it, and save it with any standing rules."""
     from kinrec.modelfile import is_model_file
+    from kinrec.models.neural.model import NeuralModel
     from kinrec.recommending.rules import Catalogue, as_json
     from kinrec.runtime.locking import locked
+    from kinrec.runtime.cluster import use_cluster
     from kinrec.runtime.run import Run
 
     started = time.monotonic()
@@ -59,12 +63,15 @@ def fit(
     check_model_output(output)
     if is_model_file(log):
         raise KinrecError(f"{log} is a model. Give the log to learn from.")
+    with use_cluster(ray):  # A missing cluster or GPU is refused before the log is read, too.
+        if isinstance(chosen, NeuralModel):
+            chosen.require_device(device)
     events = read_log(log, chosen.task, threads, reading)
     # Rules that cannot hold are refused before the fit.
     unknown = Catalogue(events.widened()).check_standing(as_json(rules)) if rules else ()
     note(*(f"The rules name an item that the log lacks: {item!r}" for item in unknown))
     recommender = chosen.fit(
-        events, seed=seed, threads=threads, horizon=horizon, device=device, checkpoint=checkpoint
+        events, seed=seed, threads=threads, horizon=horizon, device=device, checkpoint=checkpoint, ray=ray
     ).with_rules(**rules)
     with locked(output):  # An update that is running would write its own model over this one.
         recommender.save(output)

@@ -47,6 +47,7 @@ Column = Annotated[str | None, Option(metavar="COLUMN", help="A name, or a posit
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="By default, every core allowed.")]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="Where a neural model trains.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="A Ray cluster to run on: HOST:PORT.")]
 Rerank = Annotated[
     int | None, Option(metavar="N", help="Keep the k least popular of the N best items.")
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +11,7 @@ from kinrec.graphs.items import joined_graph
 from kinrec.graphs.sparse import as_rows, cut_rows
 from kinrec.kernels.graph import ItemGraph
 from kinrec.kernels.tokens import Tokens, most_alike
+from kinrec.runtime.threads import Scratch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -39,17 +39,10 @@ def attribute_graph(
     num_items = tokens.shape[0]
     priorities = np.random.default_rng(seed).random(num_items) / 2 - preferences
     holders = as_rows(cut_rows(tokens.T.tocsr(), _HOLDERS, seed, priorities))
-    rows, local = as_tokens(tokens), threading.local()
     leads = (1 + 1e-3 * np.argsort(np.argsort(-priorities)) / num_items).astype(np.float32)
-
-    def fill(first_item: int, block: ItemGraph, max_neighbours: int) -> None:
-        if not hasattr(local, "scratch"):
-            flags, keys = np.zeros(num_items, bool), np.empty(num_items, np.int64)
-            local.scratch = np.zeros(tokens.shape[1], np.float32), flags, keys
-        own, flags, keys = local.scratch
-        most_alike(first_item, rows, holders, leads, own, flags, keys, block, max_neighbours)
-
-    return joined_graph(fill, num_items, max_neighbours, "Linking items by their attributes")
+    scratch = Scratch((tokens.shape[1], "f4"), (num_items, bool), (num_items, "i8"))
+    inputs, name = (as_tokens(tokens), holders, leads), "Linking items by their attributes"
+    return joined_graph(most_alike, inputs, scratch, num_items, max_neighbours, name)
 
 
 def leading_directions(matrix: csr_array, count: int, seed: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from kinrec.data.interactions import Interactions
 from kinrec.kernels.als import Factors, Weighting, solve_rows, weigh
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
-from kinrec.runtime.threads import SerialBlas, map_blocks, row_blocks, run_blocks
+from kinrec.runtime.threads import Portable, SerialBlas, map_blocks, row_blocks, run_blocks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -155,22 +155,45 @@ class _Side:
         self.basis = whitener.T
         scales = np.ones(len(fixed.vectors), np.float32)
 
-        def solve_block(rows: slice) -> np.ndarray:
-            vectors, offsets = self.vectors[rows], self.offsets[rows.start : rows.stop + 1]
-            before = vectors @ carried if momentum else None
-            work = np.empty((4, vectors.shape[1]), np.float32)
-            solve_rows(
-                fixed.vectors, scales, offsets, self.entries, self.confidences, work, vectors
-            )
-            if before is not None:
-                vectors *= 1 + momentum
-                vectors -= before
-            return self._block_gram(rows)
+        solve = Portable(_solved_block, fixed.vectors, scales, momentum, carried)
+        self.gram = np.zeros_like(self.gram)
+        solved = map_blocks(solve, map(self._block, self.blocks))
+        for rows, (vectors, gram) in zip(self.blocks, solved, strict=True):
+            self.vectors[rows] = vectors  # Free where they were solved in place.
+            self.gram += gram
 
-        self.gram = sum(map_blocks(solve_block, self.blocks), np.zeros_like(self.gram))
+    def _block(self, rows: slice) -> _Block:
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        own = slice(offsets[0], offsets[-1])
+        return _Block(
+            offsets - offsets[0], self.entries[own], self.confidences[own], self.vectors[rows]
+        )
 
     def _block_gram(self, rows: slice) -> np.ndarray:
         return self.vectors[rows].T @ self.vectors[rows]
+
+
+class _Block(NamedTuple):
+    """Some rows of a side, with their vectors so far."""
+
+    offsets: np.ndarray
+    entries: np.ndarray
+    confidences: np.ndarray
+    vectors: np.ndarray
+
+
+def _solved_block(
+    fixed: np.ndarray, scales: np.ndarray, momentum: float, carried: np.ndarray, block: _Block
+) -> tuple[np.ndarray, np.ndarray]:
+    """The block's new vectors, in place of the old unless those are read-only, and their Gram."""
+    vectors = block.vectors if block.vectors.flags.writeable else np.empty_like(block.vectors)
+    before = block.vectors @ carried if momentum else None
+    work = np.empty((4, vectors.shape[1]), np.float32)
+    solve_rows(fixed, scales, block.offsets, block.entries, block.confidences, work, vectors)
+    if before is not None:
+        vectors *= 1 + momentum
+        vectors -= before
+    return vectors, vectors.T @ vectors
 
 
 def transformed(

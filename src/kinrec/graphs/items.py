@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from kinrec.kernels.graph import ItemGraph, strongest_neighbours
 from kinrec.kernels.rows import offsets_of
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.progress import stage
-from kinrec.runtime.threads import map_blocks, row_blocks
+from kinrec.runtime.threads import Portable, Scratch, map_blocks, row_blocks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -58,36 +58,22 @@ def item_graph(
         item_degrees**-row_exponent,
         item_degrees**-column_exponent,
     )
-    local = threading.local()
-
-    def fill(first_item: int, block: ItemGraph, max_neighbours: int) -> None:
-        if not hasattr(local, "scratch"):
-            local.scratch = (
-                np.zeros((num_items, 2), np.float32),
-                np.empty(num_items + 1, np.uint32),
-                np.empty(num_items + 1, np.int64),
-            )
-        sums, touched, keys = local.scratch
-        strongest_neighbours(
-            first_item, users_of, items_of, *scales, sums, touched, keys, block, max_neighbours
-        )
-
-    return joined_graph(fill, num_items, max_neighbours, "Building the item graph")
+    scratch = Scratch(((num_items, 2), "f4"), (num_items + 1, "u4"), (num_items + 1, "i8"))
+    inputs, name = (users_of, items_of, *scales), "Building the item graph"
+    return joined_graph(strongest_neighbours, inputs, scratch, num_items, max_neighbours, name)
 
 
 def joined_graph(
-    fill: Callable[[int, ItemGraph, int], None], num_items: int, max_neighbours: int, name: str
+    fill: Callable[..., None],
+    inputs: tuple[Any, ...],
+    scratch: Scratch,
+    num_items: int,
+    max_neighbours: int,
+    name: str,
 ) -> ItemGraph:
-    """The graph whose blocks `fill` writes, given the first item, the block and the row length."""
-    max_neighbours = min(max_neighbours, num_items)
-
-    def build(items: slice) -> ItemGraph:
-        num_rows = items.stop - items.start
-        edges = (np.empty(num_rows * max_neighbours, dtype) for dtype in ("u4", "f4", "f4"))
-        block = ItemGraph(np.zeros(num_rows + 1, np.int64), *edges)
-        fill(items.start, block, max_neighbours)
-        return ItemGraph(block.offsets, *(edge[: block.offsets[-1]].copy() for edge in block[1:]))
-
+    """The graph of the blocks that `fill(first item, *inputs, *scratch, block, length)` writes."""
+    kernel = f"{fill.__module__}:{fill.__name__}"
+    build = Portable(_built_block, kernel, inputs, scratch, min(max_neighbours, num_items))
     blocks = []
     with stage(name, num_items) as advance:
         for block in map_blocks(build, row_blocks(num_items, _BLOCK_ITEMS)):
@@ -96,6 +82,17 @@ def joined_graph(
     offsets, *edges = zip(*blocks, strict=True)
     lengths = np.concatenate([np.diff(block_offsets) for block_offsets in offsets])
     return ItemGraph(offsets_of(lengths), *(np.concatenate(parts) for parts in edges))
+
+
+def _built_block(
+    kernel: str, inputs: tuple[Any, ...], scratch: Scratch, max_neighbours: int, items: slice
+) -> ItemGraph:
+    num_rows = items.stop - items.start
+    edges = (np.empty(num_rows * max_neighbours, dtype) for dtype in ("u4", "f4", "f4"))
+    block = ItemGraph(np.zeros(num_rows + 1, np.int64), *edges)
+    # A kernel goes by name, because a pickled one loses its cache and is compiled again.
+    resolve_name(kernel)(items.start, *inputs, *scratch.arrays(), block, max_neighbours)
+    return ItemGraph(block.offsets, *(edge[: block.offsets[-1]].copy() for edge in block[1:]))
 
 
 def donors(matrix: csr_array, seed: int) -> Donors:

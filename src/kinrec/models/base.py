@@ -25,6 +25,7 @@ from kinrec.kernels.chances import FOLDED, STORED
 from kinrec.kernels.graph import ItemGraph
 from kinrec.models.segments import segments_of
 from kinrec.recommending.recommender import Recommender
+from kinrec.runtime.cluster import use_cluster
 from kinrec.runtime.progress import stage
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import use_threads
@@ -77,6 +78,7 @@ class Method(Settings, ABC):
         horizon: str | timedelta | None = None,
         device: str = "cpu",
         checkpoint: str | PathLike[str] | None = None,
+        ray: str | None = None,
     ) -> Recommender:
         """Learn from all of `log`. See `kinrec.fit`."""
         if not isinstance(log, Log):
@@ -85,7 +87,7 @@ class Method(Settings, ABC):
         seconds = None if horizon is None else seconds_of(horizon, "horizon")
         if seconds and (self.task != "ranking" or known_times(log) is None):
             raise KinrecError("A horizon is for ranking a log with times. Leave it out.")
-        with use_threads(threads), stage(f"Fitting {self.name}"):
+        with use_threads(threads), use_cluster(ray), stage(f"Fitting {self.name}"):
             interactions = self.pairs_of(log)
             ranker, learned, holdout = self.build(interactions, run, check)
             orders = basket_log(interactions.log) if self.task == "ranking" else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
@@ -23,14 +24,19 @@ from kinrec.ratings.predictor import Predictor
 from kinrec.recommending.names import Id, OneOrMany, as_ids, find
 from kinrec.recommending.predicting import checked_ratings, predict
 from kinrec.recommending.rules import Catalogue, RuleOptions, as_json
+from kinrec.runtime.cluster import use_cluster
 from kinrec.runtime.stored import Stored
-from kinrec.runtime.threads import use_threads
+from kinrec.runtime.threads import Portable, row_blocks, use_threads
 from kinrec.scoring import details
 from kinrec.scoring.base import NUM_DRAWN, Ranking
 from kinrec.scoring.ranking import NO_RULES, Ranker, Rules, check_lengths, map_lists
 from kinrec.tables.table import Column, Table
+from kinrec.tables.writers import check_folder, write_folder, write_parquet
 
 _SOURCES = np.array(["popular", "personal", "attributes"], dtype=object)
+# A folder of lists has about this many files, unless they would then be tiny or huge.
+_PARTS = 128
+_BLOCKS_OF_PART = 4, 64
 
 
 class Request(NamedTuple):
@@ -147,17 +153,45 @@ class Recommender(Stored):
         spread: bool = False,
         explore: bool | int = False,
         threads: int | None = None,
+        ray: str | None = None,
         **rules: Unpack[RuleOptions],
     ) -> Iterator[Table]:
-        """Every user's list, a few hundred users to a table, in bounded memory."""
+        """Every user's list, a few hundred users to a table, in bounded memory.
+
+        Args:
+            ray: The HOST:PORT of a Ray cluster to rank on.
+        """
         request, unknown_items = self._request(k, rules, explain, spread, explore)
+        with use_cluster(ray):
+            work = Portable(self._table, request, unknown_items)
+        return map_lists(work, self.ranker.blocks(self.log.num_named_users, *request[:2]), threads)
 
-        def block(own: slice) -> Table:
-            rows = np.arange(own.start, own.stop)
-            columns = self._lists(self.ranker, rows, self.user_ids.take(rows), None, request)
-            return Table(columns, (), unknown_items)
+    def write_all(
+        self,
+        folder: str | PathLike[str],
+        k: int = 10,
+        *,
+        explain: bool = False,
+        spread: bool = False,
+        explore: bool | int = False,
+        threads: int | None = None,
+        ray: str | None = None,
+        **rules: Unpack[RuleOptions],
+    ) -> tuple[str, ...]:
+        """Write the lists of `recommend_all` as Parquet files in a new or empty folder.
 
-        return map_lists(block, self.ranker.blocks(self.log.num_named_users, *request[:2]), threads)
+        Returns:
+            The items that the rules name and that the model does not know.
+        """
+        request, unknown_items = self._request(k, rules, explain, spread, explore)
+        check_folder(path := Path(folder).expanduser())
+        with use_cluster(ray):
+            work = Portable(self._parquet, request)
+        num_users = self.log.num_named_users
+        blocks = self.ranker.blocks(max(num_users, 1), *request[:2])
+        size = blocks[0].stop * int(np.clip(len(blocks) // _PARTS, *_BLOCKS_OF_PART))
+        write_folder(map_lists(work, row_blocks(num_users, size), threads), path)
+        return unknown_items
 
     def similar(
         self, item: Id, k: int = 10, *, together: bool = False, **rules: Unpack[RuleOptions]
@@ -277,6 +311,18 @@ class Recommender(Stored):
             places = np.searchsorted(histories.items, items[items >= 0])
             histories.strengths[places] = scorer.scale.strengths(ratings[items >= 0])
         return histories, unknown
+
+    def _table(self, request: Request, unknown_items: tuple[str, ...], users: slice) -> Table:
+        rows = np.arange(users.start, users.stop)
+        columns = self._lists(self.ranker, rows, self.user_ids.take(rows), None, request)
+        return Table(columns, (), unknown_items)
+
+    def _parquet(self, request: Request, users: slice) -> bytes:
+        first, file = users.start, io.BytesIO()
+        blocks = self.ranker.blocks(users.stop - first, *request[:2]) or [slice(0, 0)]
+        own = (slice(first + block.start, first + block.stop) for block in blocks)
+        write_parquet((self._table(request, (), block) for block in own), file)
+        return file.getvalue()
 
     def _lists(
         self,

@@ -27,8 +27,8 @@ class Run:
             raise KinrecError(f"device is {self.device!r}; give cpu, cuda or one such as cuda:1.")
 
 
-def optional_package(name: str, purpose: str) -> ModuleType:
+def optional_package(name: str, purpose: str, install: str | None = None) -> ModuleType:
     try:
         return import_module(name)
     except ImportError as error:
-        raise KinrecError(f"{purpose} needs {name}. Install it: pip install {name}") from error
+        raise KinrecError(f"{purpose} needs {name}. Install it: pip install {install or name}") from error

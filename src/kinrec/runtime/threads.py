@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from kinrec.errors import KinrecError
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
+
+    from kinrec.runtime.cluster import Cluster
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -23,6 +25,8 @@ Result = TypeVar("Result")
 MAX_THREADS = 1024
 
 _budget: ContextVar[int | None] = ContextVar("threads", default=None)
+# Set by `cluster.use_cluster`. Pool threads do not inherit it, so nested work stays where it is.
+CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
 @cache
@@ -99,6 +103,23 @@ def row_blocks(num_rows: int, block_size: int) -> list[slice]:
     ]
 
 
+class Portable(Generic[Result]):
+    """Work that may be sent to the cluster that is in force when it is made.
+
+    `function(*shared, block)` must return its result and leave `shared` as it is, and all three
+    must pickle. It may run more than once for a block.
+    """
+
+    def __init__(
+        self, function: Callable[..., Result], *shared: Any, needs_gpu: bool = False
+    ) -> None:
+        self.call, self.needs_gpu = partial(function, *shared), needs_gpu
+        self.cluster = CLUSTER.get()
+
+    def __call__(self, block: Any) -> Result:
+        return self.call(block)
+
+
 def map_blocks(
     work: Callable[[Task], Result],
     blocks: Iterable[Task],
@@ -108,7 +129,11 @@ def map_blocks(
     """Yield `work(block)` in order, running a few blocks `ahead` on the thread budget.
 
     Callers cut their blocks without regard to the budget, so results do not depend on it.
+    `Portable` work runs on its cluster instead, if it has one.
     """
+    if isinstance(work, Portable) and work.cluster is not None:
+        yield from work.cluster.map(work, list(blocks))
+        return
     threads = threads or thread_count()
 
     # Held for each block, not for the stream, which a caller may leave unfinished.
@@ -131,6 +156,23 @@ def map_blocks(
     finally:
         for future in running:
             future.cancel()
+
+
+class Scratch:
+    """Zeroed arrays of these shapes and types, of which each thread anywhere gets its own."""
+
+    def __init__(self, *layouts: tuple[Any, Any]) -> None:
+        self._layouts, self._local = layouts, threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scratch, self._layouts
+
+    def arrays(self) -> list[Any]:
+        if not hasattr(self._local, "arrays"):
+            import numpy as np
+
+            self._local.arrays = [np.zeros(*layout) for layout in self._layouts]
+        return self._local.arrays
 
 
 def run_blocks(work: Callable[[Task], object], blocks: Sequence[Task]) -> None:

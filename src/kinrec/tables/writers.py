@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -88,6 +91,43 @@ def write_file(tables: Iterable[Table], path: Path) -> int:
     check_output(path)
     with replace_atomically(path) as file:
         return _BY_SUFFIX[path.suffix.lower()](tables, file)
+
+
+def check_folder(path: Path) -> None:
+    """Refuse now a folder that `write_folder` could not put in place."""
+    target = path.resolve()
+    if not target.exists():
+        check_writable(path)
+    elif not target.is_dir() or any(target.iterdir()):
+        raise KinrecError(f"{path} exists and is no empty folder. Remove it, or give a new name.")
+    elif target.is_mount() or target == Path.cwd():
+        raise KinrecError(f"The folder {path} cannot be replaced. Give a new name inside it.")
+
+
+def write_folder(parts: Iterable[bytes], path: Path) -> None:
+    """Write Parquet files, numbered in order, into a folder that appears only when it is whole."""
+    check_folder(path)
+    target = path.resolve()
+    draft = target.with_name(f".kinrec-{secrets.token_hex(8)}.part")
+    try:
+        draft.mkdir()
+        if target.exists():
+            shutil.copymode(target, draft)
+        for number, part in enumerate(parts):
+            with (draft / f"part-{number:06}.parquet").open("xb") as file:
+                file.write(part)
+                file.flush()
+                os.fsync(file.fileno())
+        if target.exists():
+            target.rmdir()  # Fails if anything was put there meanwhile.
+        draft.rename(target)
+    except OSError as error:
+        raise KinrecError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another"
+            " place."
+        ) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 class _Spellings(dict[str, str]):
