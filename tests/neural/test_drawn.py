@@ -36,7 +36,7 @@ def test_drawn_scores_are_the_encoders_under_that_graph(model):
     encoder.sampled_graph = graph = encoder.graphs.for_epoch(3)
     if model.name == "lightgcn":
         encoder.served_adjacency = encoder._normalised([graph])
-    vectors = encoder.encode_all(np.random.default_rng(0))[:, : 3 * model.width]
+    vectors = encoder.encode_all(np.random.default_rng(0))[:, : 3 * model.width].numpy()
     expected = vectors[:50] @ vectors[TRAIN.num_users :].T
 
     scorer = model.learn(TRAIN, Run()).scorer

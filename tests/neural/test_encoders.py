@@ -174,7 +174,9 @@ def test_neumf_serves_the_scores_of_its_tower():
     state = (joined @ torch.cat(list(encoder.inputs)) + b1).relu()
     deep = ((state @ w2 + b2).relu() @ w3 + b3).relu() @ w4 + b4
     expected = items[:, :WIDTH] @ users[3, :WIDTH] + deep[:, 0]
-    scorer = stored_scorer(TRAIN, encoder.encode_all(np.random.default_rng(0)), encoder.tower())
+    scorer = stored_scorer(
+        TRAIN, encoder.encode_all(np.random.default_rng(0)).numpy(), encoder.tower()
+    )
     scores = scorer.score_users(np.array([3]), TRAIN.histories, 1, NO_RULE).values[0]
     np.testing.assert_allclose(scores, expected.detach(), atol=1e-4)
 

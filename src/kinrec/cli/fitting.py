@@ -71,7 +71,13 @@ def fit(
     unknown = Catalogue(events.widened()).check_standing(as_json(rules)) if rules else ()
     note(*(f"The rules name an item that the log lacks: {item!r}" for item in unknown))
     recommender = chosen.fit(
-        events, seed=seed, threads=threads, horizon=horizon, device=device, checkpoint=checkpoint, ray=ray
+        events,
+        seed=seed,
+        threads=threads,
+        horizon=horizon,
+        device=device,
+        checkpoint=checkpoint,
+        ray=ray,
     ).with_rules(**rules)
     with locked(output):  # An update that is running would write its own model over this one.
         recommender.save(output)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -77,6 +77,9 @@ class Bipartite:
         tokens: The weights of each node's attribute tokens.
     """
 
+    # The library of the arrays that it samples in.
+    arrays: ClassVar[Any] = np
+
     def __init__(self, matrix: csr_array, tokens: csr_array | None = None) -> None:
         self.matrix, self.tokens = matrix, tokens
         self.num_users, self.num_items = matrix.shape
@@ -113,12 +116,12 @@ class Bipartite:
         hops = []
         for fanout in fanouts[:-1]:
             edges = self.sample(nodes, fanout, rng)
-            reached = np.concatenate([nodes, edges.sources])
-            following, places = (
-                self.distinct(reached) if unique else (reached, np.arange(len(reached)))
-            )
-            sources = places[len(nodes) :].astype(np.uint32)
-            hops.append(Hop(Edges(sources, edges.targets, edges.weights), places[: len(nodes)]))
+            following = self.arrays.concatenate([nodes, edges.sources])
+            places = self.arrays.arange(len(following), device=nodes.device)
+            if unique:
+                following, places = self.distinct(following)
+            sources = self.arrays.asarray(places[len(nodes) :], dtype=edges.sources.dtype)
+            hops.append(Hop(replace(edges, sources=sources), places[: len(nodes)]))
             nodes = following
         return [*hops, Hop(self.sample(nodes, fanouts[-1], rng), nodes)]
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from kinrec.graphs.copying import draw_among, nearest
-from kinrec.kernels.sampling import draw_negatives
+from kinrec.graphs.copying import nearest
 from kinrec.neural.encoders.base import Encoder
+from kinrec.neural.indices import Indices, integers, library
+from kinrec.neural.sampling import beside, negatives_for, partners_for
 from kinrec.neural.schedule import Schedule
 from kinrec.runtime.threads import map_blocks
 
@@ -27,11 +29,11 @@ class Batch:
         sample: What the encoder drew for `nodes`.
     """
 
-    nodes: np.ndarray
-    users: np.ndarray
-    items: np.ndarray
-    negatives: np.ndarray
-    partners: np.ndarray
+    nodes: Indices
+    users: Indices
+    items: Indices
+    negatives: Indices
+    partners: Indices
     sample: Any
 
 
@@ -41,21 +43,31 @@ class Batches:
         graph = self._graph = encoder.graph
         self._users = graph.edges.targets[: graph.num_pairs]
         self.size = min(schedule.batch, max(graph.num_pairs // _MIN_STEPS, 1))
+        self._nearest = np.empty((0, 0), np.int32)
         if schedule.smoothing:
             items = nearest(graph.matrix.T.tocsr(), euclidean=True)
             items[items >= 0] += graph.num_users
             self._nearest = np.vstack([nearest(graph.matrix, euclidean=True), items])
 
-    def epoch(self, number: int) -> Iterator[Batch]:
-        """Full batches only: the few pairs that are left over differ from epoch to epoch."""
+    def epoch(self, number: int, rank: int = 0, num_ranks: int = 1) -> Iterator[Batch]:
+        """Full batches only: the few pairs that are left over differ from epoch to epoch.
+
+        Several ranks each get their share of the positives that one would get.
+        """
         order = self._shuffled(np.random.default_rng([self._seed, number]))
+        steps, placed = range(len(order) // self.size), self._encoder.placed
+        pairs = np.sort(order[: len(steps) * self.size].reshape(len(steps), self.size))
+        users, items = placed(self._users[pairs]), placed(self._graph.rows.entries[pairs])
+        near = placed(self._nearest)
 
         def draw(step: int) -> Batch:
-            pairs = np.sort(order[step * self.size :][: self.size])
-            return self._draw(pairs, np.random.default_rng([self._seed, number, step + 1]))
+            rng = np.random.default_rng([self._seed, number, step + 1])
+            return self._draw(users[step], items[step], near, rng, rank, num_ranks)
 
-        steps = range(len(order) // self.size)
-        return map_blocks(draw, steps, ahead=2) if self._schedule.lookahead else map(draw, steps)
+        # A device runs behind the host anyway.
+        if self._schedule.lookahead and isinstance(users, np.ndarray):
+            return map_blocks(draw, steps, ahead=2)
+        return map(draw, steps)
 
     def _shuffled(self, rng: np.random.Generator) -> np.ndarray:
         num_pairs, group = len(self._users), self._schedule.group
@@ -68,21 +80,34 @@ class Batches:
         groups = np.cumsum(ranks % group == 0) - 1
         return by_user[np.argsort(rng.permutation(groups[-1] + 1)[groups] * group + ranks % group)]
 
-    def _draw(self, pairs: np.ndarray, rng: np.random.Generator) -> Batch:
-        graph, schedule = self._graph, self._schedule
-        users, items = self._users[pairs], graph.rows.entries[pairs]
+    def _draw(
+        self,
+        users: Indices,
+        items: Indices,
+        near: Indices,
+        rng: np.random.Generator,
+        rank: int,
+        num_ranks: int,
+    ) -> Batch:
+        graph, schedule, arrays = beside(self._graph, users), self._schedule, library(users)
+        share = slice(rank * self.size // num_ranks, (rank + 1) * self.size // num_ranks)
+        own_rng = rng if num_ranks == 1 else rng.spawn(num_ranks)[rank]
         partners = users[:0]
         if schedule.smoothing:
-            partners = draw_among(self._nearest, np.concatenate([users, items]), rng)
+            partners = partners_for(near, arrays.concatenate([users, items]), rng)
+            partners = partners.reshape(2, -1)[:, share].ravel()
         if schedule.loss == "softmax" and self._encoder.scores_by_dot_product:
-            count = len(graph.distinct(np.concatenate([users, partners[: len(users)]]))[0])
-            negatives = rng.integers(graph.num_users, graph.num_nodes, count)
+            own = arrays.concatenate([users[share], partners[: len(partners) // 2]])
+            count = len(graph.distinct(own)[0])
+            negatives = graph.num_users + integers(own_rng, graph.num_items, (count,), users)
         else:
-            negatives = np.empty((len(pairs), schedule.negatives), np.uint32)
-            draw_negatives(graph.rows, users, graph.num_users, int(rng.integers(2**62)), negatives)
+            negatives = negatives_for(self._graph, users, schedule.negatives, rng)[share]
 
-        parts = users, items, negatives.ravel(), partners
-        nodes, places = graph.distinct(np.concatenate(parts, dtype=np.int64))
-        users, items, flat, partners = np.split(places, np.cumsum(list(map(len, parts[:-1]))))
-        sample = self._encoder.sample(nodes, rng)
+        parts = users[share], items[share], negatives.ravel(), partners
+        nodes, places = graph.distinct(
+            arrays.asarray(arrays.concatenate(parts), dtype=arrays.int64)
+        )
+        cuts = pairwise(accumulate(map(len, parts), initial=0))
+        users, items, flat, partners = (places[start:stop] for start, stop in cuts)
+        sample = self._encoder.sample(nodes, own_rng)
         return Batch(nodes, users, items, flat.reshape(negatives.shape), partners, sample)

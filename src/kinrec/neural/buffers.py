@@ -20,6 +20,10 @@ class Buffers:
         self._buffers: dict[int, np.ndarray] = {}
         self._next = 0
 
+    @property
+    def num_bytes(self) -> int:
+        return sum(buffer.nbytes for buffer in self._buffers.values())
+
     @contextmanager
     def step(self) -> Iterator[None]:
         """Inside, `empty` hands out the memory that it handed out in the previous step."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 
@@ -24,8 +24,8 @@ class Checkpoint:
     """
 
     def __init__(self, folder: Path | None, identity: str) -> None:
-        self._path = None if folder is None else folder / f"{identity}.checkpoint"
-        self._saved_at = time.monotonic()
+        self.path = None if folder is None else folder / f"{identity}.checkpoint"
+        self.interval, self._saved_at = SECONDS_BETWEEN, time.monotonic()
         if folder is not None:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -35,15 +35,27 @@ class Checkpoint:
                 ) from error
 
     def load(self) -> dict[str, Any] | None:
-        if self._path is None or not self._path.exists():
+        if self.path is None or not self.path.exists():
             return None
         try:
-            return torch.load(self._path, map_location="cpu", weights_only=True)
+            return read_state(self.path)
         except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
-            raise KinrecError(f"{self._path} is damaged. Delete it to train afresh.") from error
+            raise KinrecError(f"{self.path} is damaged. Delete it to train afresh.") from error
 
     def save(self, state: dict[str, Any], finished: bool) -> None:
-        if self._path and (finished or time.monotonic() - self._saved_at >= SECONDS_BETWEEN):
-            with replace_atomically(self._path) as file:
-                torch.save(state, file)
+        if finished or time.monotonic() - self._saved_at >= self.interval:
+            self._write(state)
             self._saved_at = time.monotonic()
+
+    def _write(self, state: dict[str, Any]) -> None:
+        if self.path is None:
+            return
+        with replace_atomically(self.path) as file:
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:  # PyTorch hides a full disk behind an error of its own.
+                raise error.__context__ or error from None
+
+
+def read_state(source: Path | BinaryIO) -> dict[str, Any]:
+    return torch.load(source, map_location="cpu", weights_only=True)

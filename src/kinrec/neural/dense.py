@@ -17,6 +17,7 @@ from torch.autograd import Function
 
 from kinrec.kernels.edges import Masks
 from kinrec.neural.buffers import empty
+from kinrec.neural.indices import Indices, generator, integers, moved
 from kinrec.runtime.threads import SerialBlas, map_blocks, row_blocks
 
 BLOCK_ROWS = 1024
@@ -46,20 +47,35 @@ def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
-def draw_masks(rate: float, count: int, width: int, rng: np.random.Generator) -> Masks:
+def draw_masks(
+    rate: float, count: int, width: int, rng: np.random.Generator, like: Indices = None
+) -> Masks:
+    """Where `like` is a tensor, they are drawn on its device."""
     if rate == 0:
         return NO_DROPOUT
+    if isinstance(like, Tensor):
+        factors = kept_factors(rate, _MASK_STARTS + width, rng, like)
+        return Masks(factors, integers(rng, _MASK_STARTS, (count,), like))
     stream = (rng.random(_MASK_STARTS + width) >= rate) / (1 - rate)
     return Masks(stream.astype(np.float32), rng.integers(_MASK_STARTS, size=count, dtype=np.uint16))
+
+
+def kept_factors(rate: float, count: int, rng: np.random.Generator, like: Indices) -> Any:
+    """Zeros at this rate, and otherwise what keeps the mean at 1."""
+    if not isinstance(like, Tensor):
+        return (rng.random(count, np.float32) >= rate) / np.float32(1 - rate)
+    draws = torch.rand(count, generator=generator(rng, like.device), device=like.device)
+    return (draws >= rate) / (1 - rate)
 
 
 def dropped(vectors: Tensor, masks: Masks, rows: slice = slice(None)) -> Tensor:
     """`vectors` times the masks of these rows."""
     if not len(masks.starts):
         return vectors
-    windows = vectors.new_tensor(masks.stream).unfold(0, vectors.shape[1], 1)
-    starts = torch.from_numpy(masks.starts[rows].astype(np.int64)).to(vectors.device)
-    return vectors * windows.index_select(0, starts)
+    stream = torch.as_tensor(masks.stream, dtype=vectors.dtype, device=vectors.device)
+    starts: Indices = masks.starts[rows]
+    starts = starts if isinstance(starts, Tensor) else moved(starts, vectors.device)
+    return vectors * stream.unfold(0, vectors.shape[1], 1).index_select(0, starts)
 
 
 def tanh(vectors: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from kinrec.kernels import edges as kernels
 from kinrec.kernels.edges import Masks
 from kinrec.neural.buffers import empty
 from kinrec.neural.dense import NO_DROPOUT, as_array, dropped, is_fused
+from kinrec.neural.indices import Indices, TensorEdges
 from kinrec.runtime.threads import row_blocks, run_blocks, thread_count
 
 # Each shard scans the whole list for its edges, so more than this gain nothing.
@@ -65,8 +66,10 @@ def edge_softmax(logits: Tensor, edges: Edges, num_targets: int) -> Tensor:
     return shares / logits.new_full([num_targets], 1e-30).index_add(0, targets, shares)[targets]
 
 
-def gather(vectors: Tensor, rows: np.ndarray) -> Tensor:
+def gather(vectors: Tensor, rows: Indices) -> Tensor:
     """`vectors[rows]`."""
+    if isinstance(rows, Tensor):
+        return vectors[rows]
     return edge_sums(vectors, Edges.between(rows, np.arange(len(rows))), len(rows))
 
 
@@ -81,11 +84,8 @@ def power_series(vectors: Tensor, edges: Edges, degree: int) -> Tensor:
 
 
 def _tensors(edges: Edges, like: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    key = like.device, like.dtype
-    if key not in edges.copies:
-        ends = (torch.from_numpy(end.astype(np.int64)) for end in (edges.sources, edges.targets))
-        edges.copies[key] = *(end.to(like.device) for end in ends), like.new_tensor(edges.weights)
-    return edges.copies[key]
+    own = TensorEdges.of(edges, like.device)
+    return own.sources, own.targets, own.weights.to(like.dtype)
 
 
 def _num_shards(work: int) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
@@ -14,27 +13,29 @@ from kinrec.neural.batches import Batch
 from kinrec.neural.dense import blockwise, matmul, unit_rows
 from kinrec.neural.edges import edge_dots, gather
 from kinrec.neural.encoders.base import Encoder
+from kinrec.neural.indices import Indices, between, joined, library, numbers, repeated
 from kinrec.neural.schedule import Schedule
 from kinrec.runtime.threads import row_blocks
 
 
 def batch_loss(encoder: Encoder, batch: Batch, schedule: Schedule) -> Tensor:
     vectors = encoder(batch.nodes, batch.sample)
-    penalties = _penalties(batch, schedule)
+    penalties, arrays = _penalties(batch, schedule), library(batch.nodes)
     if batch.negatives.ndim == 1:
         total = _shared_softmax(vectors, batch, schedule) + _summed(vectors, penalties)
     else:
-        items = np.column_stack([batch.items, batch.negatives])
-        pairs = Edges.between(items.ravel(), np.repeat(batch.users, items.shape[1]))
+        items = arrays.column_stack([batch.items, batch.negatives])
+        pairs = between(items.ravel(), repeated(batch.users, items.shape[1]))
         if encoder.scores_by_dot_product:  # One pass over the vectors then serves both.
-            dots = edge_dots(vectors, vectors, Edges.joined([pairs, penalties]))
+            dots = edge_dots(vectors, vectors, joined([pairs, penalties]))
             scores, terms = dots.split([len(pairs), len(penalties)])
-            total = terms @ terms.new_tensor(penalties.weights)
+            total = _weighted(terms, penalties)
         else:
             scores, total = encoder.pair_scores(vectors, pairs), _summed(vectors, penalties)
         total = total + _LOSSES[schedule.loss](scores.view(items.shape) / schedule.temperature)
     if schedule.smoothing:
-        ends = batch.nodes[np.concatenate([batch.users, batch.items])], batch.nodes[batch.partners]
+        positives = arrays.concatenate([batch.users, batch.items])
+        ends = batch.nodes[positives], batch.nodes[batch.partners]
         total = total + _summed(encoder.embeddings, _squared_distances(*ends, schedule.smoothing))
     return total / len(batch.users)
 
@@ -61,34 +62,38 @@ def _shared_softmax(vectors: Tensor, batch: Batch, schedule: Schedule) -> Tensor
 
     blocks = row_blocks(size, math.ceil(size / math.ceil(size / schedule.negatives)))
     # Users come first among the nodes.
-    inputs = [gather(units, np.arange(size)), gather(units, batch.negatives)]
+    inputs = [gather(units, numbers(size, batch.nodes)), gather(units, batch.negatives)]
     rivals = gather(blockwise(log_sums, inputs, [], 1, blocks), batch.users)[:, 0]
-    positives = edge_dots(units, units, Edges.between(batch.items, batch.users)) / temperature
+    positives = edge_dots(units, units, between(batch.items, batch.users)) / temperature
     return softplus(rivals - positives).sum()
 
 
 def _penalties(batch: Batch, schedule: Schedule) -> Edges:
     """L2 and smoothing, as weights on dot products between the batch's vectors."""
-    positives = np.concatenate([batch.users, batch.items])
+    positives = library(batch.nodes).concatenate([batch.users, batch.items])
     counted = [positives, batch.negatives.ravel()] if schedule.l2 else [positives[:0]]
-    counts = np.bincount(np.concatenate(counted))
-    nodes = np.flatnonzero(counts)
-    lengths = Edges.between(nodes, nodes, schedule.l2 / 2 * counts[nodes])
+    lengths = _squared_lengths(counted, schedule.l2 / 2)
     if not schedule.smoothing:
         return lengths
-    return Edges.joined(
-        [lengths, _squared_distances(positives, batch.partners, schedule.smoothing)]
-    )
+    return joined([lengths, _squared_distances(positives, batch.partners, schedule.smoothing)])
 
 
-def _squared_distances(ones: np.ndarray, others: np.ndarray, weight: float) -> Edges:
-    counts = np.bincount(np.concatenate([ones, others]))
-    nodes = np.flatnonzero(counts)
-    squares = Edges.between(nodes, nodes, weight * counts[nodes])
-    return Edges.joined([squares, Edges.between(others, ones, -2 * weight)])
+def _squared_lengths(parts: list[Indices], weight: float) -> Edges:
+    arrays = library(parts[0])
+    counts = arrays.bincount(arrays.concatenate(parts))
+    (nodes,) = arrays.where(counts)
+    return between(nodes, nodes, weight * counts[nodes])
+
+
+def _squared_distances(ones: Indices, others: Indices, weight: float) -> Edges:
+    return joined([_squared_lengths([ones, others], weight), between(others, ones, -2 * weight)])
 
 
 def _summed(vectors: Tensor, terms: Edges) -> Tensor:
     if not len(terms):
         return torch.zeros((), device=vectors.device)
-    return edge_dots(vectors, vectors, terms) @ vectors.new_tensor(terms.weights)
+    return _weighted(edge_dots(vectors, vectors, terms), terms)
+
+
+def _weighted(dots: Tensor, terms: Edges) -> Tensor:
+    return dots @ torch.as_tensor(terms.weights, dtype=dots.dtype, device=dots.device)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from kinrec.errors import KinrecError
-from kinrec.neural.batches import Batches
+from kinrec.neural.batches import Batch, Batches
 from kinrec.neural.buffers import Buffers
 from kinrec.neural.checkpoints import Checkpoint
 from kinrec.neural.dense import serial_torch
@@ -24,8 +25,11 @@ from kinrec.neural.schedule import Schedule
 from kinrec.runtime.progress import stage
 from kinrec.scoring.vectors import Shifts
 
+# Larger buffers are let go after each epoch, to make room for validation's vectors.
+_KEPT_BUFFER_BYTES = 500_000_000
+
 # Takes every node's vector, and returns a figure that should rise.
-Validation = Callable[[np.ndarray], float]
+Validation = Callable[[Tensor], float]
 
 
 @dataclass
@@ -48,6 +52,17 @@ class History:
         return int(np.argmax(self.figures)) + 1 if self.figures else len(self.losses)
 
 
+class _Loss(nn.Module):
+    """DistributedDataParallel averages gradients only after a call of `forward`."""
+
+    def __init__(self, encoder: Encoder, schedule: Schedule) -> None:
+        super().__init__()
+        self.encoder, self.schedule = encoder, schedule
+
+    def forward(self, batch: Batch) -> Tensor:
+        return batch_loss(self.encoder, batch, self.schedule)
+
+
 class Trainer:
     """Trains an encoder by Adam. The weights that it serves are the best running mean so far."""
 
@@ -64,6 +79,13 @@ class Trainer:
             self._weights, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
         )
         self._mean = self._best = _copies(self._weights)
+        self._loss: nn.Module = _Loss(self.encoder, schedule)
+        self._rank, self._num_ranks = 0, 1
+
+    def join_ranks(self) -> None:
+        """Share every step with the process group. Its first rank validates and saves."""
+        self._rank, self._num_ranks = distributed.get_rank(), distributed.get_world_size()
+        self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)
 
     def run(
         self,
@@ -73,80 +95,99 @@ class Trainer:
         validate: Validation | None = None,
     ) -> None:
         """Train until `epochs`, `seconds` or the schedule's patience are used up."""
-        if (state := checkpoint.load()) is not None:
-            self._restore(state)
-        history = self.history
+        self.resume(checkpoint)
+        history, leads = self.history, self._rank == 0
 
         def finished() -> bool:
-            waited = len(history.figures) - history.best_epochs
-            out_of_patience = validate is not None and waited >= self.schedule.patience
-            return history.capped or out_of_patience or len(history.losses) >= epochs
+            return self.is_finished(epochs, validate is not None)
 
         with stage("Training" if validate is None else "Validating epochs", epochs) as advance:
             advance(len(history.losses))
             while not finished():
                 started = time.monotonic()
                 self.run_epoch()
-                if validate is not None:
-                    with self._serving(self._mean):
-                        history.figures.append(validate(self._vectors(hurried=True)))
+                figures = [self._figure(validate)] if validate and leads else []
+                outcome: list[Any] = [figures, time.monotonic() - started]
+                if self._num_ranks > 1:  # So that all stop after the same epoch.
+                    distributed.broadcast_object_list(outcome)
+                history.figures += outcome[0]
+                history.seconds += outcome[1]
                 if history.best_epochs == len(history.losses):
                     self._best = self._mean
-                history.seconds += time.monotonic() - started
                 history.capped = not finished() and history.seconds >= seconds
-                checkpoint.save(self._state(), finished())
+                if leads:
+                    checkpoint.save(self._state(), finished())
                 advance(1)
+
+    def is_finished(self, epochs: int, validated: bool) -> bool:
+        history = self.history
+        waited = len(history.figures) - history.best_epochs
+        out_of_patience = validated and waited >= self.schedule.patience
+        return history.capped or out_of_patience or len(history.losses) >= epochs
+
+    def backward(self, batch: Batch) -> Tensor:
+        """Leave the gradients of the whole step, given this rank's share of it."""
+        loss = self._loss(batch)
+        if self._num_ranks > 1:  # Shares differ where the ranks do not divide the batch.
+            loss = loss * (len(batch.users) * self._num_ranks / self.batches.size)
+        elif loss.is_cpu:  # Elsewhere a look at the loss would hold up the device.
+            self._require_finite(math.isfinite(loss.item()))
+        loss.backward()
+        return loss.detach()
 
     def run_epoch(self) -> None:
         epoch, losses = len(self.history.losses), []
         self.encoder.train()
         self.encoder.start_epoch(epoch)
         with serial_torch(), torch.enable_grad():
-            for batch in self.batches.epoch(epoch):
+            for batch in self.batches.epoch(epoch, self._rank, self._num_ranks):
                 with self._buffers.step():
-                    loss = batch_loss(self.encoder, batch, self.schedule)
-                    losses.append(loss.item())
-                    self._require_finite(math.isfinite(losses[-1]))
-                    loss.backward()
+                    losses.append(self.backward(batch))
                     self._optimiser.step()
                     self._optimiser.zero_grad()
+            if self._buffers.num_bytes > _KEPT_BUFFER_BYTES:
+                self._buffers = Buffers()
             # Early on the mean is a plain one, so that the starting weights leave no trace in it.
             kept = min(self.schedule.averaging, epoch / (epoch + 1))
             pairs = zip(self._weights, self._mean, strict=True)
             self._mean = [weight.detach().lerp(mean, kept) for weight, mean in pairs]
-        self.history.losses.append(float(np.mean(losses)))
+        loss = torch.stack(losses).double().mean() / self._num_ranks
+        if self._num_ranks > 1:
+            distributed.all_reduce(loss)
+        self._require_finite(math.isfinite(loss.item()))
+        self.history.losses.append(loss.item())
 
     def finish(self) -> np.ndarray:
-        """Leave the best weights in the encoder, and return every node's vector."""
-        self._buffers = Buffers()
+        """End training, leave the best weights in the encoder, and return every node's vector."""
         _assign(self._weights, self._best)
-        with self._serving(self._best):
-            return self._vectors(hurried=False)
+        self._buffers, self._mean, self._best = Buffers(), [], []
+        self._optimiser.state.clear()
+        return self._vectors(hurried=False).cpu().numpy()
 
     def shifts(self, vectors: np.ndarray) -> Shifts | None:
         """How drawn graphs move the `vectors` that `finish` gave, where the encoder has such."""
-        with self._serving(self._best):
+        with serial_torch(), self.encoder.serving():
             return drawn_shifts(self.encoder, vectors, self._rescaled)
 
-    @contextmanager
-    def _serving(self, weights: list[Tensor]) -> Iterator[None]:
+    def _figure(self, validate: Validation) -> float:
         with serial_torch():
             training_weights = _copies(self._weights)
-            _assign(self._weights, weights)
-            self.encoder.eval()
-            yield
+            _assign(self._weights, self._mean)
+            figure = validate(self._vectors(hurried=True))
             _assign(self._weights, training_weights)
+        return figure
 
-    def _vectors(self, hurried: bool) -> np.ndarray:
-        vectors = self.encoder.served_vectors(np.random.default_rng([self.seed, 0, 0, 2]), hurried)
-        return self._rescaled(np.arange(len(vectors)), vectors)
+    def _vectors(self, hurried: bool) -> Tensor:
+        rng = np.random.default_rng([self.seed, 0, 0, 2])
+        with serial_torch(), self.encoder.serving():
+            return self._rescaled(self.encoder.served_vectors(rng, hurried), 0)
 
-    def _rescaled(self, nodes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        squares = np.einsum("ij,ij->i", vectors, vectors)
-        self._require_finite(bool(np.isfinite(squares).all()))
+    def _rescaled(self, vectors: Tensor, first_node: int) -> Tensor:
+        squares = torch.linalg.vector_norm(vectors, dim=1).square()
+        self._require_finite(bool(squares.isfinite().all()))
         if self.schedule.loss == "softmax" and self.encoder.scores_by_dot_product:
-            powers = np.full(len(vectors), self.schedule.norm_power, np.float32)
-            powers[: self.encoder.num_users_in(nodes)] = 0
+            powers = torch.full_like(squares, self.schedule.norm_power)
+            powers[: max(self.encoder.graph.num_users - first_node, 0)] = 0
             vectors *= ((squares + 1e-12) ** ((powers - 1) / 2))[:, None]
         return vectors
 
@@ -166,7 +207,9 @@ class Trainer:
             "history": asdict(self.history),
         }
 
-    def _restore(self, state: dict) -> None:
+    def resume(self, checkpoint: Checkpoint) -> None:
+        if (state := checkpoint.load()) is None:
+            return
         device = self._weights[0].device
         _assign(self._weights, state["weights"])
         self._mean, self._best = ([w.to(device) for w in state[key]] for key in ("mean", "best"))

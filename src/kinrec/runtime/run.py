@@ -31,4 +31,6 @@ def optional_package(name: str, purpose: str, install: str | None = None) -> Mod
     try:
         return import_module(name)
     except ImportError as error:
-        raise KinrecError(f"{purpose} needs {name}. Install it: pip install {install or name}") from error
+        raise KinrecError(
+            f"{purpose} needs {name}. Install it: pip install {install or name}"
+        ) from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from kinrec.graphs.bipartite import Bipartite, Edges
+from kinrec.neural.dense import is_fused
 from kinrec.neural.edges import edge_sums, gather
+from kinrec.neural.indices import Indices, moved
 from kinrec.scoring.vectors import Tower
 
 _CHUNK_NODES = 32_768
@@ -18,13 +21,13 @@ _CHUNK_NODES = 32_768
 _TOKEN_WEIGHT = 0.1
 
 # Some nodes at a time, with their vectors.
-Chunks = Iterator[tuple[np.ndarray, np.ndarray]]
+Chunks = Iterator[tuple[slice, Tensor]]
 
 
 class Encoder(nn.Module):
     """An embedding for each node, used as it is: matrix factorisation. Subclasses add layers.
 
-    All chance lies in `sample`, which uses NumPy alone and so can run ahead on another thread.
+    All chance lies in `sample`, which uses no weights and so can run ahead on another thread.
     """
 
     # Whether a pass costs the same for all nodes as for a few.
@@ -41,13 +44,32 @@ class Encoder(nn.Module):
                 nn.init.xavier_uniform_(table)
             else:
                 nn.init.normal_(table, std=spread)
+        self._held_inputs: Tensor | None = None
         self.token_edges = None
         if graph.tokens is not None:
             held = graph.tokens.tocoo()
             self.token_edges = Edges.between(held.col, held.row, _TOKEN_WEIGHT * held.data)
             self.token_embeddings = nn.Parameter(torch.zeros(held.shape[1], width))
 
+    def placed(self, indices: np.ndarray) -> Indices:
+        """As they are for the fused kernels, or else as a tensor beside the weights."""
+        return indices if is_fused(self.embeddings) else moved(indices, self.embeddings.device)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """The weights stay as they are inside, so all passes share one table of inputs."""
+        self.eval()
+        with torch.no_grad():
+            self._held_inputs = self.make_inputs().detach()
+            try:
+                yield
+            finally:
+                self._held_inputs = None
+
     def node_inputs(self) -> Tensor:
+        return self.make_inputs() if self._held_inputs is None else self._held_inputs
+
+    def make_inputs(self) -> Tensor:
         """What the layers start from: each node's embedding, plus those of its tokens."""
         if self.token_edges is None:
             return self.embeddings
@@ -57,11 +79,11 @@ class Encoder(nn.Module):
     def start_epoch(self, epoch: int) -> None:
         """Draw whatever lasts for one epoch."""
 
-    def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> Any:
+    def sample(self, nodes: Indices, rng: np.random.Generator) -> Any:
         """The neighbours and dropout masks of one pass."""
         return None
 
-    def forward(self, nodes: np.ndarray, sample: Any) -> Tensor:
+    def forward(self, nodes: Indices, sample: Any) -> Tensor:
         """A vector for each of `nodes`, which ascend."""
         return gather(self.node_inputs(), nodes)
 
@@ -73,7 +95,7 @@ class Encoder(nn.Module):
         """The weights that serving needs besides the vectors, where scores are no dot products."""
         return None
 
-    def served_vectors(self, rng: np.random.Generator, hurried: bool) -> np.ndarray:
+    def served_vectors(self, rng: np.random.Generator, hurried: bool) -> Tensor:
         """Every node's vector, without dropout. Validation is `hurried`, and takes few samples."""
         return self.encode_all(rng)
 
@@ -85,19 +107,20 @@ class Encoder(nn.Module):
         """Under one sampled graph, and with no other chance. Needed only where columns vary."""
         raise NotImplementedError
 
-    def encode_all(self, rng: np.random.Generator) -> np.ndarray:
+    def encode_all(self, rng: np.random.Generator) -> Tensor:
         chunks = self.encode_chunks(lambda nodes: self.sample(nodes, rng))
-        return np.concatenate([vectors for _, vectors in chunks])
+        return torch.cat([vectors for _, vectors in chunks])
 
     @torch.no_grad()
-    def encode_chunks(self, sample: Callable[[np.ndarray], Any]) -> Chunks:
+    def encode_chunks(self, sample: Callable[[Indices], Any]) -> Chunks:
         size = self.graph.num_nodes
         chunks = 1 if self.encodes_whole_graph else size // _CHUNK_NODES + 1
         for nodes in np.array_split(np.arange(size), chunks):
-            yield nodes, self(nodes, sample(nodes)).cpu().numpy()
+            placed = self.placed(nodes)
+            yield slice(int(nodes[0]), int(nodes[-1]) + 1), self(placed, sample(placed))
 
-    def num_users_in(self, nodes: np.ndarray) -> int:
-        return int(np.searchsorted(nodes, self.graph.num_users))
+    def num_users_in(self, nodes: Indices) -> int:
+        return int((nodes < self.graph.num_users).sum())
 
 
 def weights(rows: int, columns: int) -> nn.Parameter:

@@ -17,6 +17,8 @@ from kinrec.neural.dense import blocks_of, blockwise, draw_masks, dropped, matmu
 from kinrec.neural.edges import edge_dots, edge_softmax, edge_sums, gather, power_series
 from kinrec.neural.encoders.base import Chunks, Encoder, weights
 from kinrec.neural.encoders.sampled_graphs import SampledGraphs
+from kinrec.neural.indices import Indices, joined
+from kinrec.neural.sampling import beside
 
 _NO_EDGES = Edges.between(np.empty(0), np.empty(0))
 _HURRIED_PASSES = 2
@@ -83,7 +85,7 @@ class BGCFEncoder(Encoder):
         if self.graphs:
             self.sampled_graph = self.graphs.for_epoch(epoch)
 
-    def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> Sample:
+    def sample(self, nodes: Indices, rng: np.random.Generator) -> Sample:
         fanouts = self.design.observed_fanout, self.design.sampled_fanout
         return self._sample(self.sampled_graph, fanouts, nodes, rng)
 
@@ -91,29 +93,32 @@ class BGCFEncoder(Encoder):
         self,
         sampled_graph: Bipartite | None,
         fanouts: tuple[int, int],
-        nodes: np.ndarray,
+        nodes: Indices,
         rng: np.random.Generator,
     ) -> Sample:
         design, observed, sampled, attended = self.design, _NO_EDGES, _NO_EDGES, _NO_EDGES
         if design.observed:
-            observed = self.graph.sample(nodes, fanouts[0], rng)
+            observed = beside(self.graph, nodes).sample(nodes, fanouts[0], rng)
         if sampled_graph:
-            sampled = sampled_graph.sample(nodes, fanouts[1], rng)
+            sampled = beside(sampled_graph, nodes).sample(nodes, fanouts[1], rng)
         if design.attention and self.with_self:
             # Each walk counts once, so a graph weighs as much as its fan-out.
             ratio = design.observed_fanout / design.sampled_fanout if design.sampled_fanout else 0
-            attended = Edges.joined([observed.scaled(ratio or 1), sampled])
+            attended = joined([observed.scaled(ratio or 1), sampled])
         elif design.attention:
             attended = sampled
-        mean_masks = draw_masks(design.mean_dropout * self.training, len(nodes), self.width, rng)
+        rate = design.mean_dropout * self.training
+        mean_masks = draw_masks(rate, len(nodes), self.width, rng, nodes)
         rate = design.attention_dropout * self.training
-        attention_masks = draw_masks(rate, len(attended), self.width, rng)
+        attention_masks = draw_masks(rate, len(attended), self.width, rng, nodes)
         return Sample(observed, sampled, attended, mean_masks, attention_masks)
 
-    def forward(self, nodes: np.ndarray, sample: Sample) -> Tensor:
+    def make_inputs(self) -> Tensor:
+        table, hops = super().make_inputs(), self.design.hops
+        return power_series(table, self.adjacency, hops) / (hops + 1) if hops else table
+
+    def forward(self, nodes: Indices, sample: Sample) -> Tensor:
         table = self.node_inputs()
-        if hops := self.design.hops:
-            table = power_series(table, self.adjacency, hops) / (hops + 1)
         own, num_users = gather(table, nodes), self.num_users_in(nodes)
         pooled = [
             self._attend(table, own, sample)
@@ -164,17 +169,18 @@ class BGCFEncoder(Encoder):
         for nodes, vectors in self.encode_chunks(partial(self._sample, graph, (0, 0), rng=rng)):
             yield nodes, vectors[:, : self.served_width]
 
-    def served_vectors(self, rng: np.random.Generator, hurried: bool) -> np.ndarray:
+    def served_vectors(self, rng: np.random.Generator, hurried: bool) -> Tensor:
         design, in_training = self.design, self.sampled_graph
         by_scores = design.average == "scores"
         passes = len(self.graphs or [None]) if by_scores else design.passes
         passes = min(passes, _HURRIED_PASSES) if hurried else passes
         width = self.served_width
         # A dot product of vectors laid end to end is the sum of their scores: Eq. 11.
-        vectors = np.zeros((self.graph.num_nodes, passes if by_scores else 1, width), np.float32)
+        vectors = self.anchor.new_zeros(self.graph.num_nodes, passes if by_scores else 1, width)
         for number, graph in enumerate(islice(cycle(self.graphs or [None]), passes)):
             self.sampled_graph = graph
-            vectors[:, number if by_scores else 0] += self.encode_all(rng)[:, :width]
+            for nodes, chunk in self.encode_chunks(partial(self.sample, rng=rng)):
+                vectors[nodes, number if by_scores else 0] += chunk[:, :width]
         self.sampled_graph = in_training
         vectors /= passes**0.5 if by_scores else passes
         return vectors.reshape(len(vectors), -1)

@@ -12,10 +12,12 @@ from torch.nn.functional import leaky_relu
 
 from kinrec.graphs.bipartite import Bipartite, Edges
 from kinrec.kernels.edges import Masks
-from kinrec.neural.dense import blockwise, draw_masks, dropped, matmul, unit_rows
+from kinrec.neural.dense import blockwise, draw_masks, dropped, kept_factors, matmul, unit_rows
 from kinrec.neural.edges import edge_sums, gather, power_series
 from kinrec.neural.encoders.base import Chunks, Encoder, biases, weights
 from kinrec.neural.encoders.sampled_graphs import SampledGraphs
+from kinrec.neural.indices import Indices, TensorEdges, between, joined, library, numbers
+from kinrec.neural.sampling import beside
 
 _SLOPE = 0.2
 
@@ -45,10 +47,10 @@ class LightGCNEncoder(Encoder):
         if self.graphs:
             self.adjacency = self._normalised([self.graphs.for_epoch(epoch)])
 
-    def forward(self, nodes: np.ndarray, sample: Edges | None) -> Tensor:
+    def forward(self, nodes: Indices, sample: Edges | None) -> Tensor:
         adjacency = sample or (self.adjacency if self.training else self.served_adjacency)
         sums = power_series(self.node_inputs(), adjacency, self.layers)
-        means = Edges.between(nodes, np.arange(len(nodes)), 1 / (self.layers + 1))
+        means = between(nodes, numbers(len(nodes), nodes), 1 / (self.layers + 1))
         return edge_sums(sums, means, len(nodes))
 
     def varying_columns(self) -> np.ndarray | None:
@@ -61,7 +63,7 @@ class LightGCNEncoder(Encoder):
 
     def _normalised(self, sampled: list[Bipartite]) -> Edges:
         added = (graph.edges.scaled(self.sampled_weight / len(sampled)) for graph in sampled)
-        return Edges.joined([self.graph.edges, *added]).normalised()
+        return joined([self.graph.edges, *added]).normalised()
 
 
 class NGCFEncoder(Encoder):
@@ -80,13 +82,15 @@ class NGCFEncoder(Encoder):
             for _ in range(layers)
         )
 
-    def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> tuple[Edges, list[Masks]]:
+    def sample(self, nodes: Indices, rng: np.random.Generator) -> tuple[Edges, list[Masks]]:
         rate, size = self.dropout * self.training, self.graph.num_nodes
-        kept = (rng.random(len(self.adjacency), np.float32) >= rate) / np.float32(1 - rate)
-        masks = [draw_masks(rate, size, self.width, rng) for _ in self.layers]
-        return self.adjacency.scaled(kept), masks
+        edges = self.adjacency
+        edges = TensorEdges.of(edges, nodes.device) if isinstance(nodes, Tensor) else edges
+        kept = kept_factors(rate, len(edges), rng, nodes)
+        masks = [draw_masks(rate, size, self.width, rng, nodes) for _ in self.layers]
+        return edges.scaled(kept), masks
 
-    def forward(self, nodes: np.ndarray, sample: tuple[Edges, list[Masks]]) -> Tensor:
+    def forward(self, nodes: Indices, sample: tuple[Edges, list[Masks]]) -> Tensor:
         def convolve(layer: Any, masks: Masks, rows: slice, own: Tensor, near: Tensor) -> Tensor:
             plain = leaky_relu(matmul(near, layer[0]) + layer[1], _SLOPE)
             crossed = leaky_relu(matmul(near * own, layer[2]) + layer[3], _SLOPE)
@@ -115,12 +119,12 @@ class GCMCEncoder(Encoder):
         self.convolution, self.convolution_bias = weights(width, width), biases(width)
         self.dense, self.dense_bias = weights(width, width), biases(width)
 
-    def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> tuple[Edges, Masks]:
-        edges = self.graph.sample(nodes, 0, rng)
-        masks = draw_masks(self.dropout * self.training, len(nodes), self.width, rng)
-        return _mean_with_self(Edges.between(edges.sources, edges.targets), nodes), masks
+    def sample(self, nodes: Indices, rng: np.random.Generator) -> tuple[Edges, Masks]:
+        edges = beside(self.graph, nodes).sample(nodes, 0, rng)
+        masks = draw_masks(self.dropout * self.training, len(nodes), self.width, rng, nodes)
+        return _mean_with_self(between(edges.sources, edges.targets), nodes), masks
 
-    def forward(self, nodes: np.ndarray, sample: tuple[Edges, Masks]) -> Tensor:
+    def forward(self, nodes: Indices, sample: tuple[Edges, Masks]) -> Tensor:
         def encode(rows: slice, near: Tensor) -> Tensor:
             state = leaky_relu(matmul(near, self.convolution) + self.convolution_bias, _SLOPE)
             return dropped(matmul(state, self.dense) + self.dense_bias, sample[1], rows)
@@ -130,7 +134,7 @@ class GCMCEncoder(Encoder):
         return blockwise(encode, [near], shared, self.width)
 
 
-def _mean_with_self(edges: Edges, nodes: np.ndarray) -> Edges:
+def _mean_with_self(edges: Edges, nodes: Indices) -> Edges:
     """Rows of A + I over their sums, from A's edges to the positions of `nodes`."""
-    edges = Edges.joined([edges, Edges.between(nodes, np.arange(len(nodes)))])
-    return edges.scaled(1 / np.bincount(edges.targets, edges.weights)[edges.targets])
+    edges = joined([edges, between(nodes, numbers(len(nodes), nodes))])
+    return edges.scaled(1 / library(nodes).bincount(edges.targets, edges.weights)[edges.targets])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +11,7 @@ from kinrec.graphs.bipartite import Bipartite, Edges
 from kinrec.neural.dense import blocks_of, blockwise, matmul
 from kinrec.neural.edges import edge_dots, edge_sums, gather
 from kinrec.neural.encoders.base import Encoder, biases, weights
+from kinrec.neural.indices import Indices, between, library, numbers, repeated
 from kinrec.scoring.vectors import Tower
 
 _TOWER = 32, 16, 8
@@ -35,7 +35,7 @@ class NeuMFEncoder(Encoder):
         for rows, columns in pairwise([*_TOWER, 1]):
             self.layers.extend([weights(rows, columns), biases(columns)])
 
-    def forward(self, nodes: np.ndarray, sample: None) -> Tensor:
+    def forward(self, nodes: Indices, sample: None) -> Tensor:
         num_users = self.num_users_in(nodes)
 
         def encode(rows: slice, embeddings: Tensor) -> Tensor:
@@ -51,8 +51,8 @@ class NeuMFEncoder(Encoder):
         factors, shares = (
             part.contiguous() for part in vectors.tensor_split([self.num_factors], 1)
         )
-        rows = np.repeat(np.arange(len(pairs)), 2)
-        ends = Edges.between(np.column_stack([pairs.sources, pairs.targets]).ravel(), rows)
+        nodes = library(pairs.sources).column_stack([pairs.sources, pairs.targets]).ravel()
+        ends = between(nodes, repeated(numbers(len(pairs), nodes), 2))
         tower, summed = Tower(*self.layers), edge_sums(shares, ends, len(pairs))
         deep = blockwise(lambda _, summed: tower(summed), [summed], list(self.layers), 1)
         return edge_dots(factors, factors, pairs) + deep[:, 0]

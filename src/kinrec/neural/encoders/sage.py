@@ -13,6 +13,8 @@ from kinrec.graphs.bipartite import Bipartite, Edges, Hop
 from kinrec.neural.dense import blockwise, matmul, unit_rows
 from kinrec.neural.edges import edge_sums, gather
 from kinrec.neural.encoders.base import Encoder, weights
+from kinrec.neural.indices import Indices, library
+from kinrec.neural.sampling import beside
 
 
 class SageEncoder(Encoder):
@@ -28,10 +30,10 @@ class SageEncoder(Encoder):
         self.near_maps = nn.ParameterList(weights(width if lstm else size, width) for size in sizes)
         self.lstms = nn.ModuleList(nn.LSTM(size, width, batch_first=True) for size in sizes if lstm)
 
-    def sample(self, nodes: np.ndarray, rng: np.random.Generator) -> list[Hop]:
-        return self.graph.sample_hops(nodes, self.fanouts, self.unique, rng)
+    def sample(self, nodes: Indices, rng: np.random.Generator) -> list[Hop]:
+        return beside(self.graph, nodes).sample_hops(nodes, self.fanouts, self.unique, rng)
 
-    def forward(self, nodes: np.ndarray, sample: list[Hop]) -> Tensor:
+    def forward(self, nodes: Indices, sample: list[Hop]) -> Tensor:
         states = self.node_inputs()
         for depth, hop in reversed(list(enumerate(sample))):
             if self.lstms:
@@ -54,10 +56,10 @@ def _last_outputs(lstm: nn.Module, states: Tensor, edges: Edges, size: int) -> T
 
     Targets are grouped by their number of sources, so no step is spent on padding.
     """
-    sources, targets = edges.sources, edges.targets
-    lengths = np.bincount(targets, minlength=size)
-    steps = gather(states, sources[np.argsort(lengths[targets], kind="stable")])
-    kinds, counts = np.unique(lengths, return_counts=True)
+    sources, targets, arrays = edges.sources, edges.targets, library(edges.targets)
+    lengths = arrays.bincount(targets, minlength=size)
+    steps = gather(states, sources[arrays.argsort(lengths[targets], stable=True)])
+    kinds, counts = arrays.unique(lengths, return_counts=True)
     width = int(lstm.hidden_size)  # type: ignore[arg-type]
 
     def last(sequences: Tensor) -> Tensor:
@@ -75,4 +77,4 @@ def _last_outputs(lstm: nn.Module, states: Tensor, edges: Edges, size: int) -> T
             kinds.tolist(), counts.tolist(), steps.split((kinds * counts).tolist()), strict=True
         )
     ]
-    return gather(torch.cat(outputs), np.argsort(np.argsort(lengths, kind="stable")))
+    return gather(torch.cat(outputs), arrays.argsort(arrays.argsort(lengths, stable=True)))
