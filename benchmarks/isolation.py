@@ -5,6 +5,7 @@ have a namespace of their own too, and so all end with the first.
 """
 
 import os
+import secrets
 import socket
 import struct
 import subprocess
@@ -12,16 +13,16 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 ADDRESS = "127.0.0.1:6379"
 NO_NAMESPACE = "no network namespace can be made here; it takes Linux, unshare and the right to"
 
 _MARK = "KINREC_ISOLATED"
-_UNSHARE = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
+_UNSHARE = ["unshare", "--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
 _SET_FLAGS, _UP = 0x8914, 1
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then takes loopback for its own address.
     "GLOO_SOCKET_IFNAME": "lo",
 }
 
@@ -35,16 +36,21 @@ def run_isolated(*arguments: str) -> int | None:
             subprocess.run([*prefix, "true"], check=True, capture_output=True)
         except (OSError, subprocess.CalledProcessError):
             continue
-        outer = os.readlink("/proc/self/ns/net")  # noqa: PTH115  It names no path.
         # The processes have ended by the time that their files are removed.
         with tempfile.TemporaryDirectory() as folder:
-            env = os.environ | _SETTINGS | {_MARK: outer, "RAY_TMPDIR": folder}
+            (token := Path(folder, "token")).write_text(secrets.token_hex(32))
+            own = {_MARK: _namespace(), "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN_PATH": str(token)}
+            env = os.environ | _SETTINGS | own
             return subprocess.call([*prefix, sys.executable, *arguments], env=env)
     return None
 
 
 def is_isolated() -> bool:
-    return _MARK in os.environ and os.environ[_MARK] != os.readlink("/proc/self/ns/net")  # noqa: PTH115
+    return _MARK in os.environ and os.environ[_MARK] != _namespace()
+
+
+def _namespace() -> str:
+    return str(Path("/proc/self/ns/net").readlink())
 
 
 @contextmanager
@@ -54,6 +60,7 @@ def two_nodes() -> Iterator[str]:
         raise RuntimeError("Start Ray only under run_isolated.")
     import fcntl
 
+    socket.sethostname("localhost")  # Without a route, Ray takes the address of this name.
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--disable-usage-stats"]

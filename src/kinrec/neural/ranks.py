@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import pickle
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -39,13 +38,15 @@ def trained_on_ranks(
     seconds: float,
 ) -> Trainer:
     """A trainer on this process's CPU, in the state in which the ranks finished."""
+    from ray import cloudpickle
+
     trainer, validate = prepare(replace(run, device="cpu"))
-    with TemporaryDirectory(prefix="kinrec-") as scratch:
+    with TemporaryDirectory(prefix="kinrec-", ignore_cleanup_errors=True) as scratch:
         checkpoint = Checkpoint(run.checkpoint or Path(scratch), identity(trainer))
         trainer.resume(checkpoint)
         if not trainer.is_finished(epochs, validate is not None):
             # As bytes, so that each rank has arrays of its own that it may write to.
-            job = pickle.dumps((prepare, run, epochs, seconds), pickle.HIGHEST_PROTOCOL)
+            job = cloudpickle.dumps((prepare, run, epochs, seconds))
             scaling = scaling_for(cluster, run.device, trainer.batches.size)
             _train(cluster, job, scaling, checkpoint, scratch, epochs)
             trainer.resume(checkpoint)
@@ -117,7 +118,7 @@ def _in_background(work: Callable[[], Any]) -> Future[Any]:
     def run() -> None:
         try:
             outcome.set_result(work())
-        except Exception as error:
+        except BaseException as error:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
@@ -130,16 +131,20 @@ def _run_rank(config: dict[str, Any]) -> None:
 
     cluster, keeper = config["cluster"], config["keeper"]
     try:
+        ray.get(keeper.epochs.remote())
+    except ray.exceptions.RayError:  # A restart after a refusal, or with nobody waiting.
+        return
+    try:
         require_version(config["version"])
         with cluster.plain_errors(), use_threads(config["threads"]):
-            ray.get(keeper.epochs.remote())  # After a refusal, a restarted rank ends at once.
-            prepare, run, epochs, seconds = pickle.loads(ray.get(config["job"]))
+            prepare, run, epochs, seconds = ray.cloudpickle.loads(ray.get(config["job"]))
             trainer, validate = prepare(replace(run, device=str(get_device())))
             trainer.join_ranks()
             trainer.run(epochs, seconds, _KeptCheckpoint(keeper, config["interval"]), validate)
     except KinrecError as error:
         with suppress(ray.exceptions.RayActorError):
             ray.get(keeper.refuse.remote(str(error)))
+        raise  # Or the other ranks would wait for this one.
 
 
 class _KeptCheckpoint(Checkpoint):

@@ -15,7 +15,6 @@ class Keeper:
         self._path, self._epochs, self._refusal = path, 0, ""
 
     def read(self) -> bytes | None:
-        self.epochs()
         return self._path.read_bytes() if self._path.exists() else None
 
     def write(self, content: bytes) -> None:
