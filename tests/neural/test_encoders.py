@@ -119,6 +119,19 @@ def test_tuned_base_smooths_its_embeddings_and_anchors_its_map():
     assert_encodes(encoder, torch.cat([torch.cat(parts).tanh().tanh(), e], 1))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("recipe", ["tuned", "released", "paper"])
+def test_cutting_a_large_table_down_changes_no_gradient(recipe, dtype, monkeypatch):
+    model = kinrec.BGCF(recipe=recipe, temperature=0.5, batch=10)
+    trainer, results = replace(model, width=WIDTH).trainer(TRAIN, Run()), []
+    encoder, batch = trainer.encoder.to(dtype), next(trainer.batches.epoch(0))
+    for large in 10**6, 0:
+        monkeypatch.setattr("kinrec.neural.encoders.bgcf._LARGE_GRAPH", large)
+        loss = batch_loss(encoder, batch, model)
+        results.append([loss, *torch.autograd.grad(loss, list(encoder.parameters()))])
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
+
+
 @pytest.mark.parametrize("copying", [0, 0.5])
 def test_lightgcn(copying):
     encoder, _ = prepared(kinrec.LightGCN(copying=copying))

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from kinrec.graphs.copying import nearest
 from kinrec.neural.encoders.base import Encoder
-from kinrec.neural.indices import Indices, integers, library
+from kinrec.neural.indices import Indices, integers, library, pieces
 from kinrec.neural.sampling import beside, negatives_for, partners_for
 from kinrec.neural.schedule import Schedule
 from kinrec.runtime.threads import map_blocks
@@ -107,7 +106,6 @@ class Batches:
         nodes, places = graph.distinct(
             arrays.asarray(arrays.concatenate(parts), dtype=arrays.int64)
         )
-        cuts = pairwise(accumulate(map(len, parts), initial=0))
-        users, items, flat, partners = (places[start:stop] for start, stop in cuts)
+        users, items, flat, partners = pieces(places, parts)
         sample = self._encoder.sample(nodes, own_rng)
         return Batch(nodes, users, items, flat.reshape(negatives.shape), partners, sample)

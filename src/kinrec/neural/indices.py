@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,8 +33,9 @@ class TensorEdges(Edges):
         if isinstance(edges, TensorEdges):
             return edges
         if device not in edges.copies:
-            ends = (moved(end, device) for end in (edges.sources, edges.targets))
-            edges.copies[device] = TensorEdges(*ends, torch.tensor(edges.weights, device=device))
+            sources, targets = moved(edges.sources, device), moved(edges.targets, device)
+            weights = torch.tensor(edges.weights, device=device)
+            edges.copies[device] = TensorEdges(sources, targets, weights)
         return edges.copies[device]
 
     def scaled(self, factors: Any) -> Edges:
@@ -56,6 +58,11 @@ def numbers(count: int, like: Indices) -> Indices:
 def repeated(indices: Indices, times: int) -> Indices:
     is_tensor = isinstance(indices, Tensor)
     return indices.repeat_interleave(times) if is_tensor else indices.repeat(times)
+
+
+def pieces(indices: Indices, parts: Sequence[Indices]) -> list[Indices]:
+    """Cut into pieces as long as `parts`."""
+    return [indices[start:stop] for start, stop in pairwise(accumulate(map(len, parts), initial=0))]
 
 
 def between(sources: Indices, targets: Indices, weights: Any = 1) -> Edges:

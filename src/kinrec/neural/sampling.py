@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -53,7 +53,7 @@ def partners_for(nearest: Indices, nodes: Indices, rng: np.random.Generator) -> 
 class DeviceGraph(Bipartite):
     """A graph's lists as tensors. Of what it draws, the host reads only how many there are."""
 
-    arrays = torch
+    arrays: ClassVar[Any] = torch
 
     def __init__(self, graph: Bipartite, device: torch.device) -> None:
         self.device, self.num_pairs = device, graph.num_pairs

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from kinrec.settings import Settings, choice, setting, switch
 
+MAX_BATCH = 1_000_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule(Settings):
@@ -15,7 +17,8 @@ class Schedule(Settings):
         loss: "bpr", "softmax" (sampled, on cosines) or "logistic".
         negatives: For each positive; with softmax, the most that a block of users shares.
         temperature: Scores are divided by it in the loss. With softmax it follows the catalogue.
-        batch: Positives in a step. A small log gets at least eight steps an epoch.
+        batch: Positives in a step. A small log gets at least eight steps an epoch. For
+            `lightgcn` and the tuned `bgcf` it follows the log.
         group: How many of one user's positives go into the same batch.
         learning_rate: Adam's.
         l2: The weight of the squared vectors of each positive and its negatives.
@@ -33,7 +36,7 @@ class Schedule(Settings):
     loss: str = choice(None, "bpr", "softmax", "logistic")
     negatives: int = setting(None, 1, 16_384)
     temperature: float = setting(None, 1e-3, 100.0)
-    batch: int = setting(None, 1, 1_000_000)
+    batch: int = setting(None, 1, MAX_BATCH)
     group: int = setting(None, 1, 1000)
     learning_rate: float = setting(None, 1e-8, 1e6)
     l2: float = setting(None, 0.0, 100.0)

@@ -115,7 +115,7 @@ class LightGCN(NeuralModel):
     search: ClassVar[Search] = {"layers": Between(1, 4), "norm_power": Between(0.0, 1.0)}
 
     def own_defaults(self) -> dict[str, Any]:
-        return SOFTMAX | {"batch": 32_768, "learning_rate": 0.05, "norm_power": 0.6}
+        return SOFTMAX | {"batch": None, "learning_rate": 0.05, "norm_power": 0.6}
 
     def encoder(self, graph: Bipartite, seed: int) -> Encoder:
         from kinrec.neural.encoders.convolutions import LightGCNEncoder

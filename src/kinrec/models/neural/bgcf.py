@@ -68,7 +68,7 @@ _TUNED = (
         "passes": 10,
         "serve_embedding": True,
         "norm_power": 0.6,
-        "batch": 32_768,
+        "batch": None,
         "negatives": 1024,
         "learning_rate": 0.04,
         "weight_decay": 0.05,

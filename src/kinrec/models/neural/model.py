@@ -22,7 +22,7 @@ from kinrec.graphs.bipartite import Bipartite
 from kinrec.models.base import Learned, Model
 from kinrec.models.neural.nodes import all_shifts, all_vectors, trained_nodes, training_graph
 from kinrec.models.neural.serving import full_scorer, joined_shifts, stored_scorer
-from kinrec.neural.schedule import Schedule
+from kinrec.neural.schedule import MAX_BATCH, Schedule
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run, optional_package
 from kinrec.runtime.threads import CLUSTER, Portable, map_blocks
@@ -44,6 +44,8 @@ _METRIC_K = 20
 # Weights, gradients, Adam's two moments, means and the vectors made from them.
 _COPIES_OF_WEIGHTS = 16
 _BYTES_PER_PAIR = 80
+_MIN_BATCH = 32_768
+_MAX_STEPS = 40
 
 USUAL = {
     "loss": "bpr",
@@ -119,7 +121,9 @@ class NeuralModel(Schedule, Model):
 
     def bytes_to_train(self, train: Interactions) -> float:
         """A rough estimate: the weights and their copies, and one step's scored pairs."""
-        scored = min(self.batch, train.num_positives) * self.negatives * (self.loss != "softmax")
+        scored = (
+            min(self._batch(train), train.num_positives) * self.negatives * (self.loss != "softmax")
+        )
         num_rows = train.num_users + train.num_items
         if self.features:
             sides = train.user_tokens, train.item_tokens
@@ -149,7 +153,7 @@ class NeuralModel(Schedule, Model):
         )
         seed = int(np.random.SeedSequence([run.seed, member]).generate_state(1)[0])
         make_encoder = partial(self.encoder, training_graph(train, self.features), seed)
-        schedule = replace(self, temperature=self._temperature(train))
+        schedule = replace(self, **self._chosen(train))
         return Trainer(make_encoder, schedule, seed, run.device)
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
@@ -189,9 +193,7 @@ class NeuralModel(Schedule, Model):
         shifts = all_shifts(interactions, joined_shifts(moves)) if moves else None
         moves.clear()
         scorer = full_scorer(interactions, vectors, tower, shifts, run.seed)
-        return Learned(
-            scorer, {"temperature": self._temperature(interactions)}, notes, check, training
-        )
+        return Learned(scorer, self._chosen(interactions), notes, check, training)
 
     def stop_early(
         self, holdout: Holdout, run: Run, seconds: float
@@ -209,6 +211,13 @@ class NeuralModel(Schedule, Model):
     def _best_check(self, interactions: Interactions, learned: Learned, run: Run) -> Check | None:
         """That of validation only: another fit would overrun the epochs and the minutes."""
         return learned.check
+
+    def _chosen(self, train: Interactions) -> dict[str, Any]:
+        return {"temperature": self._temperature(train), "batch": self._batch(train)}
+
+    def _batch(self, train: Interactions) -> int:
+        """Each step passes over the whole graph, so more steps would make an epoch quadratic."""
+        return self.batch or min(max(train.num_positives // _MAX_STEPS, _MIN_BATCH), MAX_BATCH)
 
     def _temperature(self, train: Interactions) -> float:
         """Cosines are bounded, so a longer catalogue needs a colder softmax."""

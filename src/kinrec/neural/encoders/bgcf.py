@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -17,11 +17,12 @@ from kinrec.neural.dense import blocks_of, blockwise, draw_masks, dropped, matmu
 from kinrec.neural.edges import edge_dots, edge_softmax, edge_sums, gather, power_series
 from kinrec.neural.encoders.base import Chunks, Encoder, weights
 from kinrec.neural.encoders.sampled_graphs import SampledGraphs
-from kinrec.neural.indices import Indices, joined
+from kinrec.neural.indices import Indices, between, joined, library, numbers, pieces
 from kinrec.neural.sampling import beside
 
 _NO_EDGES = Edges.between(np.empty(0), np.empty(0))
 _HURRIED_PASSES = 2
+_LARGE_GRAPH = 200_000
 
 
 @dataclass(frozen=True)
@@ -114,12 +115,20 @@ class BGCFEncoder(Encoder):
         return Sample(observed, sampled, attended, mean_masks, attention_masks)
 
     def make_inputs(self) -> Tensor:
+        """Summed over the hops. `forward` takes the mean, of the rows that it needs."""
         table, hops = super().make_inputs(), self.design.hops
-        return power_series(table, self.adjacency, hops) / (hops + 1) if hops else table
+        return power_series(table, self.adjacency, hops) if hops else table
 
     def forward(self, nodes: Indices, sample: Sample) -> Tensor:
-        table = self.node_inputs()
-        own, num_users = gather(table, nodes), self.num_users_in(nodes)
+        table, share, rows = self.node_inputs(), 1 / (self.design.hops + 1), nodes
+        # Each use of the table has a gradient of its size, so a large one is cut down first.
+        if self.graph.num_nodes > _LARGE_GRAPH:
+            reached, rows, sample = self._renumbered(nodes, sample)
+            means = between(reached, numbers(len(reached), nodes), share)
+            table = edge_sums(table, means, len(reached))
+        elif self.design.hops:
+            table = table / (self.design.hops + 1)
+        own, num_users = gather(table, rows), self.num_users_in(nodes)
         pooled = [
             self._attend(table, own, sample)
             if view == "attended"
@@ -149,6 +158,16 @@ class BGCFEncoder(Encoder):
         return blockwise(
             join, [own, *pooled], list(maps.values()), width, blocks_of(own, num_users)
         )
+
+    def _renumbered(self, nodes: Indices, sample: Sample) -> tuple[Indices, Indices, Sample]:
+        """The nodes that a pass reads, and `nodes` and the sources as positions among those."""
+        views = {view: getattr(sample, view) for view in self.views}
+        parts = [nodes, *(edges.sources for edges in views.values())]
+        reached, places = beside(self.graph, nodes).distinct(library(nodes).concatenate(parts))
+        own, *sources = pieces(places, parts)
+        for (view, edges), renumbered in zip(views.items(), sources, strict=True):
+            views[view] = replace(edges, sources=renumbered)
+        return reached, own, sample._replace(**views)
 
     def _attend(self, table: Tensor, own: Tensor, sample: Sample) -> Tensor:
         """Eq. 16, and the first sum of Eq. 17."""
