@@ -86,3 +86,9 @@ def test_a_missing_extra_or_a_bad_address_is_named(path, address, cause, tmp_pat
         assert (status, len(err.splitlines())) == (2, 1)
         assert cause in err
     assert not list(tmp_path.iterdir())
+
+
+def test_lists_from_a_cluster_never_share_standard_output_with_ray(path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    status, out, err = run("recommend", path, "--all", "--ray", "127.0.0.1:6379")
+    assert (status, out, "--all and -o" in err) == (2, "", True)

@@ -55,8 +55,9 @@ def recommend(
         raise KinrecError(
             "Say who the lists are for with --user, --history or both, or with --all."
         )
-    if ray is not None and not everyone:
-        raise KinrecError("--ray is for --all. Leave it out for a few lists.")
+    # Ray reports a lost node on standard output, where it would end up among the lists.
+    if ray is not None and (output is None or not everyone):
+        raise KinrecError("--ray is for writing all lists. Give --all and -o, or leave it out.")
     recommender = _load(model, output)
     drawn = seed if explore and seed is not None else explore
     options: dict[str, Any] = {"explain": explain, "spread": spread, "explore": drawn, **rules}
