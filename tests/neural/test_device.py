@@ -17,7 +17,7 @@ from kinrec.models import NEURAL
 from kinrec.models.neural.nodes import all_vectors, trained_nodes
 from kinrec.models.neural.serving import stored_scorer
 from kinrec.neural.batches import Batch
-from kinrec.neural.dense import draw_masks, dropped
+from kinrec.neural.dense import draw_masks, dropped, serial_torch
 from kinrec.neural.encoders.base import Encoder
 from kinrec.neural.losses import batch_loss
 from kinrec.neural.sampling import beside, negatives_for, partners_for
@@ -50,6 +50,7 @@ def assert_alike(fused, twin):
 
 @pytest.mark.parametrize("fanout", [0, 2, 4])
 def test_neighbours_come_in_the_kernels_sets_orders_and_shares(fanout):
+    @serial_torch()
     def draws(nodes):
         rng = np.random.default_rng(0)
         return [beside(GRAPH, nodes).sample(nodes, fanout, rng) for _ in range(500)]

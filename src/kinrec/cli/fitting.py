@@ -53,8 +53,8 @@ def fit(
     from kinrec.modelfile import is_model_file
     from kinrec.models.neural.model import NeuralModel
     from kinrec.recommending.rules import Catalogue, as_json
-    from kinrec.runtime.locking import locked
     from kinrec.runtime.cluster import use_cluster
+    from kinrec.runtime.locking import locked
     from kinrec.runtime.run import Run
 
     started = time.monotonic()

@@ -58,9 +58,14 @@ def item_graph(
         item_degrees**-row_exponent,
         item_degrees**-column_exponent,
     )
-    scratch = Scratch(((num_items, 2), "f4"), (num_items + 1, "u4"), (num_items + 1, "i8"))
+    scratch = neighbour_scratch(num_items)
     inputs, name = (users_of, items_of, *scales), "Building the item graph"
     return joined_graph(strongest_neighbours, inputs, scratch, num_items, max_neighbours, name)
+
+
+def neighbour_scratch(num_items: int) -> Scratch:
+    """What `strongest_neighbours` works in."""
+    return Scratch(((num_items, 2), "f4"), (num_items + 1, "u4"), (num_items + 1, "i8"))
 
 
 def joined_graph(

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import threading
-
 import numpy as np
 
-from kinrec.graphs.items import MAX_ITEMS_OF_USER, joined_graph
+from kinrec.graphs.items import MAX_ITEMS_OF_USER, joined_graph, neighbour_scratch
 from kinrec.graphs.sparse import as_rows, cut_rows
 from kinrec.kernels.graph import ItemGraph, strongest_neighbours
 from kinrec.kernels.rows import offsets_of
@@ -64,12 +62,5 @@ def _some_rows(
     of_users = np.maximum(np.diff(by_user.indptr), 1).astype(np.float32)
     row, user, column = -np.array(exponents, np.float32)
     inputs = users_of, as_rows(by_user), of_users**user, of_items**row, of_items**column
-    local = threading.local()
-
-    def fill(first_item: int, block: ItemGraph, length: int) -> None:
-        if not hasattr(local, "sums"):
-            local.sums = np.zeros((size, 2), np.float32)
-        touched, keys = np.empty(size + 1, np.uint32), np.empty(size + 1, np.int64)
-        strongest_neighbours(first_item, *inputs, local.sums, touched, keys, block, length)
-
-    return joined_graph(fill, size, max_neighbours, "Renewing the item graph")
+    scratch, name = neighbour_scratch(size), "Renewing the item graph"
+    return joined_graph(strongest_neighbours, inputs, scratch, size, max_neighbours, name)
