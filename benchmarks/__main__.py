@@ -12,7 +12,7 @@ from kinrec.runtime.threads import available_threads
 
 PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs"
 PARTS += "cold_start", "details", "costs", "scale"
-PARTS += "serving", "soak", "update"
+PARTS += "serving", "soak", "update", "cluster"
 
 
 def main() -> None:

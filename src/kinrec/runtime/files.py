@@ -38,6 +38,12 @@ def remove_drafts(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_failure(path: Path, error: OSError) -> KinrecError:
+    return KinrecError(
+        f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place."
+    )
+
+
 @contextmanager
 def replace_atomically(path: Path) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` only if the block ends without an error."""
@@ -53,9 +59,6 @@ def replace_atomically(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        raise KinrecError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another"
-            " place."
-        ) from error
+        raise write_failure(path, error) from error
     finally:
         draft.unlink(missing_ok=True)

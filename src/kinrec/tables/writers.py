@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from kinrec.errors import KinrecError
-from kinrec.runtime.files import check_writable, replace_atomically
+from kinrec.runtime.files import check_writable, replace_atomically, write_failure
 from kinrec.tables.table import Column, Table
 
 # A spreadsheet runs a cell that starts with =, or with + - @ and then calls or computes.
@@ -122,10 +122,7 @@ def write_folder(parts: Iterable[bytes], path: Path) -> None:
             target.rmdir()  # Fails if anything was put there meanwhile.
         draft.rename(target)
     except OSError as error:
-        raise KinrecError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another"
-            " place."
-        ) from error
+        raise write_failure(path, error) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
