@@ -1,4 +1,4 @@
-"""Set up .venv with nothing but Python, then run the demo or every check."""
+"""Set up .venv with nothing but Python, then run the demo, the checks or the cluster tests."""
 
 import argparse
 import os
@@ -23,7 +23,11 @@ TASKS = {
         "ruff format --check",
         "mypy",
         "lint-imports",
-        "pytest",
+        "pytest -n 2 --dist loadfile",
+    ],
+    "cluster": [
+        "python -m pip install --quiet torch==2.13.0 --editable .[test,ray]",
+        "python -m tests.cluster",
     ],
 }
 

@@ -11,7 +11,7 @@ from benchmarks import datasets
 from kinrec.runtime.threads import available_threads
 
 PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs"
-PARTS += "cold_start", "details", "costs", "scale"
+PARTS += "cold_start", "details", "costs", "industrial", "scale"
 PARTS += "serving", "soak", "update", "cluster"
 
 

@@ -4,11 +4,14 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from pyarrow.parquet import write_table
 
 import kinrec
 from benchmarks import rating_peers
+from benchmarks.command import measured
 from benchmarks.report import header, race, row, timed
 from kinrec.data.log import Log
 from kinrec.data.ratings import Ratings, rated_pairs, ratings_of
@@ -40,11 +43,20 @@ def run(options: Namespace) -> None:
     held = np.random.default_rng(_SPLIT_SEED).permutation(len(log)) % 10 == 0
     _ours("ML-1M, 90/10", log.select(~held), log.select(held), ["filterbank"])
 
-    print()
+    print(f"\nA fit on 50,000 items: {_peak_gigabytes():.1f} GB at the peak.\n")
     header("Split", "Work", "kinrec", "SVD++", "Ratio")
     ratings = _ratings(first)
     fits = lambda: kinrec.fit(first, task="rating"), lambda: rating_peers.svdpp(ratings)
     race("u1", "The default's fit", options.repeats, *fits)
+
+
+def _peak_gigabytes() -> float:
+    """The command's, on a million generated events with a rating each."""
+    events = kinrec.generate((20_000, 50_000, 1_000_000)).events
+    stars = np.random.default_rng(0).integers(1, 6, len(events))
+    with TemporaryDirectory() as folder:
+        write_table(events.append_column("rating", [stars]), path := Path(folder, "log.parquet"))
+        return measured(("fit", path, "--task", "rating", "-o", Path(folder, "model")))[1] / 1e9
 
 
 def _fold(folder: Path, fold: str) -> tuple[Log, Log]:

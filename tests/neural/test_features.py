@@ -91,10 +91,10 @@ def test_many_new_items_whose_attributes_say_little_do_not_flood_lists():
     assert np.mean(["new" in item for item in table["item"]]) < 0.05
 
 
-def test_a_history_of_new_items_gets_a_personal_list_with_reasons(fitted):
+def test_a_history_of_new_items_gets_a_list_with_reasons(fitted):
     table = fitted.recommend(history=["3-new0"], explain=True, spread=True)
     assert {item[0] for item in table["item"]} == {"3"}
-    assert {*table["source"]} == {"personal"}
+    assert {*table["source"]} == {"attributes"}
     assert {*table["because_1"]} == {"3-new0"}
     assert np.isfinite(table["spread"]).all()
 

@@ -42,7 +42,7 @@ _MIN_VALIDATION_USERS = 20
 _UNVALIDATED_EPOCHS = 30
 _METRIC_K = 20
 # Weights, gradients, Adam's two moments, means and the vectors made from them.
-_COPIES_OF_WEIGHTS = 16
+_COPIES_OF_WEIGHTS = 22
 _BYTES_PER_PAIR = 80
 _MIN_BATCH = 32_768
 _MAX_STEPS = 40
