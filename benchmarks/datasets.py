@@ -29,7 +29,7 @@ def load(data: Path, name: str) -> Split:
 
 def _retail(data: Path) -> Split:
     """Each customer's first purchase of each product, cut at a date."""
-    log = kinrec.read(data / RETAIL_LOG)
+    log = kinrec.read(data / RETAIL_LOG, order_column="none", title_column="none")
     log = replace(log.select(log.values > 0), values=None, value_kind=None)
     by_time = np.argsort(log.times, kind="stable")
     _, firsts = np.unique(merge(log).event_pairs[by_time], return_index=True)
