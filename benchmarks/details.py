@@ -35,7 +35,8 @@ def run(options: Namespace) -> None:
         "Model",
         "Predicted over actual hits",
         "in the top tenth",
-        "Reasons, over random items",
+        "Score lost without the reasons",
+        "without random items",
         "Spread over score",
         "LogLoss saved by the spread",
         "NDCG@20 under `--explore`",
@@ -53,12 +54,12 @@ def run(options: Namespace) -> None:
             top = found["tenths"]["predicted"][-1] / found["tenths"]["actual"][-1]
             spread = _spread(ranker, split) if ranker.scorer.drawn(0) else ("", "", "")
             hits = f"{found['predicted'] / found['actual']:.2f}", f"{top:.2f}"
-            row(name, model.name, *hits, f"{_reasons(ranker, split):.1f}", *spread)
+            row(name, model.name, *hits, *_reasons(ranker, split), *spread)
 
 
-def _reasons(ranker: Ranker, split: Split) -> float:
-    """The fall in the first item's score without its reasons, over that without random items."""
-    rng, falls = np.random.default_rng(0), np.zeros(2)
+def _reasons(ranker: Ranker, split: Split) -> list[str]:
+    """The mean fall in the first item's score without its reasons, and as many random items."""
+    rng, falls = np.random.default_rng(0), ([], [])
     for user in rng.permutation(split.train.customers)[:_EXPLAINED_USERS]:
         history = ranker.histories.take(user[None])
         ranking = ranker.rank(history, 1)
@@ -71,8 +72,8 @@ def _reasons(ranker: Ranker, split: Split) -> float:
                 offsets_of(np.sum(~removed)[None]), *(part[~removed] for part in history[1:])
             )
             after = ranker.rank_all(rest, allowed, None)
-            falls[way] += 1 - after.scores[0, 0] * after.num_personal[0] / ranking.scores[0, 0]
-    return falls[0] / falls[1]
+            falls[way].append(1 - after.scores[0, 0] * after.num_personal[0] / ranking.scores[0, 0])
+    return [f"{np.mean(each):.1%}" for each in falls]
 
 
 def _spread(ranker: Ranker, split: Split) -> tuple[str, str, str]:

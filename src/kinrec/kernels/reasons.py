@@ -13,8 +13,9 @@ from kinrec.kernels.jit import kernel
 from kinrec.kernels.rows import Histories
 
 MAX_REASONS = 3
-# A further reason must count for this share of the first.
+# A further reason must count for this share of the first, and this many times an average item.
 _WORTH_NAMING = 0.5
+_STANDING_OUT = 3
 
 
 @kernel
@@ -94,4 +95,6 @@ def best_reasons(
                 if shares[best] <= least:
                     break
                 reasons[place, row, rank] = histories.items[best]
-                least, shares[best] = max(least, np.float32(_WORTH_NAMING) * shares[best]), 0
+                average = np.float32(len(contributions) / (stop - start))
+                worth = np.float32(max(_WORTH_NAMING * shares[best], _STANDING_OUT * average))
+                least, shares[best] = max(least, worth), 0
