@@ -99,9 +99,9 @@ def test_a_history_of_new_items_gets_a_list_with_reasons(fitted):
     assert np.isfinite(table["spread"]).all()
 
 
-def test_without_features_such_a_history_gets_popular_items():
+def test_without_features_such_a_history_still_gets_its_look_alikes():
     table = kinrec.fit(LOG, kinrec.BPR(features=False, **SHORT)).recommend(history=["3-new0"])
-    assert {*table["source"]} == {"popular"}
+    assert {(row["item"][0], row["source"]) for row in table} == {("3", "attributes")}
 
 
 def test_an_item_of_anonymous_orders_alone_is_no_negative():
