@@ -18,6 +18,8 @@ from kinrec.runtime.stored import Stored
 _BULK_SHARE = 1 / 16
 # So few are decoded in some milliseconds, which every later request gains from.
 _FEW_TEXTS = 60_000
+# A call for so many is one of a batch, which will touch most of them.
+_BATCH = 2000
 
 
 def as_id(value: object) -> str:
@@ -52,7 +54,8 @@ class Texts(Stored):
         return self.array.tolist()
 
     def take(self, indices: np.ndarray) -> list[str]:
-        if "array" not in self.__dict__ and len(self) > max(_FEW_TEXTS, len(indices) / _BULK_SHARE):
+        is_request = len(indices) < _BATCH and len(self) > _FEW_TEXTS
+        if is_request and "array" not in self.__dict__:
             return [self[index] for index in indices.tolist()]
         return self.array[indices].tolist()
 
