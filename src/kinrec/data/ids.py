@@ -14,8 +14,8 @@ import numpy as np
 from kinrec.kernels.rows import entries_of, offsets_of
 from kinrec.runtime.stored import Stored
 
-# Decoding every text once beats decoding on demand when a call touches this share of them.
-_BULK_SHARE = 1 / 16
+# A dict of all ids beats searching for each when a call asks for this share of them.
+_BULK_SHARE = 1 / 256
 # So few are decoded in some milliseconds, which every later request gains from.
 _FEW_TEXTS = 60_000
 # A call for so many is one of a batch, which will touch most of them.
@@ -95,7 +95,7 @@ class Ids(Texts):
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """The index of each id, or -1 for an unknown one."""
-        if len(ids) < _BULK_SHARE**2 * len(self):
+        if len(ids) < _BULK_SHARE * len(self):
             return np.array([self._search(text) for text in ids], np.int32)
         return np.array([self._indices.get(text, -1) for text in ids], np.int32)
 
