@@ -33,14 +33,18 @@ def race(name: str, model: kinrec.Recommender, address: str, repeats: int) -> No
 
         first, *later = [(seconds(threads=2), seconds(ray=address)) for _ in range(1 + repeats)]
     for work, (threads, workers) in (
-        ("First job, which starts the workers", first),
+        ("First job", first),
         ("Later jobs", map(median, zip(*later, strict=True))),
     ):
         row(name, work, f"{threads:.2f} s", f"{workers:.2f} s", f"{threads / workers:.0%}")
+    print(
+        name, "on Ray, in turn:", *(f"{pair[1]:.1f}" for pair in (first, *later)), file=sys.stderr
+    )
 
 
 def main(data: str, repeats: str, *names: str) -> None:
     models = {name: kinrec.fit(datasets.load(Path(data), name).train.log) for name in names}
+    models["a quarter of the paper's shape"] = kinrec.fit(kinrec.generate("paper", 0.25).events)
     header("Split", "Top 20 for all users", "Two threads", "Two Ray workers", "Throughput")
     with two_nodes() as address:
         for name, model in models.items():
