@@ -12,8 +12,8 @@ import kinrec
 from benchmarks import datasets, logs
 from benchmarks.report import header, row
 from kinrec.data.split import Split, hold_out, random_events
-from kinrec.evaluation.cold_start import for_test, reliability
 from kinrec.evaluation.metrics import list_metrics
+from kinrec.evaluation.reliability import for_test, reliability
 from kinrec.kernels.rows import Histories, offsets_of
 from kinrec.runtime.run import Run
 from kinrec.scoring import details

@@ -15,8 +15,8 @@ from kinrec.data.baskets import basket_log, halves
 from kinrec.data.interactions import Interactions, merge
 from kinrec.data.log import Log
 from kinrec.data.split import Split, Targets, hold_out, latest_events, random_events
-from kinrec.evaluation.cold_start import for_test, reliability
 from kinrec.evaluation.metrics import list_metrics, measure
+from kinrec.evaluation.reliability import for_test, reliability
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import row_blocks
 from kinrec.scoring.ranking import Ranker

@@ -7,7 +7,7 @@ from scipy import stats
 
 import kinrec
 from commands import run
-from kinrec.comparison.plan import parts
+from kinrec.comparison.parts import parts
 from kinrec.evaluation.analyses import Estimate, holm
 from kinrec.models import Model
 from logs import SAMPLE, log_of, make_log, planted_log, planted_ratings, random_log

@@ -14,7 +14,7 @@ import pytest
 import kinrec
 from commands import run
 from kinrec.cli.options import chosen_models
-from kinrec.comparison.plan import LATEST_SHARE
+from kinrec.comparison.parts import LATEST_SHARE
 from kinrec.data.split import latest_events
 from kinrec.models import TASKS
 from kinrec.runtime.files import companion

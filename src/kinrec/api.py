@@ -8,7 +8,8 @@ from datetime import timedelta
 from os import PathLike
 from typing import Any
 
-from kinrec.comparison.plan import Models, Part, chosen_metric, labelled_models, parts
+from kinrec.comparison.parts import Part, parts
+from kinrec.comparison.plan import Models, chosen_metric, labelled_models
 from kinrec.comparison.ranking import compare_lists
 from kinrec.comparison.rating import compare_ratings
 from kinrec.comparison.results import Evaluation

@@ -10,7 +10,8 @@ from kinrec.cli.asking import predict, recommend, similar
 from kinrec.cli.comparing import evaluate, split
 from kinrec.cli.fitting import fit
 from kinrec.cli.generating import generate
-from kinrec.cli.judging import inspect, reproduce
+from kinrec.cli.inspecting import inspect
+from kinrec.cli.reproducing import reproduce
 from kinrec.cli.serving import serve
 from kinrec.cli.tuning import tune
 from kinrec.cli.updating import update

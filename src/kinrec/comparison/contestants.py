@@ -11,10 +11,10 @@ import numpy as np
 
 from kinrec.comparison import outside
 from kinrec.comparison.details import SAMPLE_LENGTH, fitted_origin
-from kinrec.comparison.plan import Part
+from kinrec.comparison.parts import Part
 from kinrec.data.split import Split
 from kinrec.errors import KinrecError
-from kinrec.evaluation.cold_start import for_test
+from kinrec.evaluation.reliability import for_test
 from kinrec.models import Model
 from kinrec.recommending.recommender import Recommender
 from kinrec.runtime.run import Run

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kinrec.comparison.plan import labelled_models, parts
+from kinrec.comparison.parts import parts
+from kinrec.comparison.plan import labelled_models
 from kinrec.data.log import Log
 from kinrec.reading import read
 from kinrec.runtime.run import Run

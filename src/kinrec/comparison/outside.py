@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinrec.comparison.plan import Part
+from kinrec.comparison.parts import Part
 from kinrec.data.interactions import Interactions, known_times
 from kinrec.data.log import Log
 from kinrec.errors import KinrecError

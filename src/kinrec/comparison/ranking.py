@@ -11,14 +11,15 @@ import numpy as np
 from kinrec.comparison.contestants import Entry, file_entry, fitted_entry, saved_entry
 from kinrec.comparison.details import SAMPLE_LENGTH, Details, sample_of, sampled_rows, titles_of
 from kinrec.comparison.outside import amiss
-from kinrec.comparison.plan import Part, without_overlap
+from kinrec.comparison.parts import Part, without_overlap
 from kinrec.comparison.results import Evaluation
 from kinrec.data.interactions import Interactions, merge
 from kinrec.data.profile import profile
 from kinrec.data.split import Split, Targets, pair_with
 from kinrec.errors import KinrecError
-from kinrec.evaluation.cold_start import group_figures, reliability
+from kinrec.evaluation.cold_start import group_figures
 from kinrec.evaluation.metrics import Measures, list_metrics, measure
+from kinrec.evaluation.reliability import reliability
 from kinrec.models import Model
 from kinrec.models.base import require_positives
 from kinrec.recommending.recommender import Recommender

@@ -18,14 +18,14 @@ from kinrec.comparison.details import (
     sampled_rows,
     titles_of,
 )
-from kinrec.comparison.plan import Part
+from kinrec.comparison.parts import Part
 from kinrec.comparison.results import Evaluation
 from kinrec.data.interactions import Interactions
 from kinrec.data.log import Log
 from kinrec.data.profile import profile
 from kinrec.data.ratings import rated_pairs, ratings_of
 from kinrec.errors import KinrecError
-from kinrec.evaluation.errors import error_metrics
+from kinrec.evaluation.rating_metrics import error_metrics
 from kinrec.models.base import Learned
 from kinrec.models.rating.base import RatingModel, rating_pairs
 from kinrec.ratings.predictor import SOURCES, Predictor

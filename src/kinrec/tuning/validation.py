@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kinrec.comparison.plan import parts
+from kinrec.comparison.parts import parts
 from kinrec.comparison.ranking import split_of
 from kinrec.comparison.rating import RatingTest
 from kinrec.data.interactions import merge

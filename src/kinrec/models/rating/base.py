@@ -11,7 +11,7 @@ import numpy as np
 from kinrec.data.interactions import Interactions
 from kinrec.data.log import Log
 from kinrec.data.ratings import Ratings, rated_pairs, ratings_of
-from kinrec.evaluation.errors import error_metrics
+from kinrec.evaluation.rating_metrics import error_metrics
 from kinrec.models.base import Built, Learned, Method
 from kinrec.ratings.intervals import Intervals
 from kinrec.ratings.predictor import Guesses, Predictor
