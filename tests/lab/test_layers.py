@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse import block_diag, csr_array
 
 from kinrec import KinrecError, lab
-from kinrec.neural.fitting import seeded
+from kinrec.neural.devices import seeded
 
 FORMS = {
     "array": lambda shift: shift,

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from kinrec import KinrecError, lab
-from kinrec.neural.fitting import seeded
+from kinrec.neural.devices import seeded
 from kinrec.reproduce.lab import run_lab
 from kinrec.reproduce.lab_report import Plan, write_report
 from logs import planted_ratings

@@ -19,8 +19,8 @@ from torch import Tensor, nn
 from kinrec.errors import KinrecError
 from kinrec.lab.problem import Problem, Samples
 from kinrec.neural.dense import serial_torch
+from kinrec.neural.devices import seeded
 from kinrec.neural.filters import GNN, as_shift, at_nodes
-from kinrec.neural.fitting import seeded
 from kinrec.runtime.progress import stage
 from kinrec.runtime.threads import row_blocks
 from kinrec.tables.plots import Destination, Panel, check_wanted, plot_if_wanted

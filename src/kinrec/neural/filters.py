@@ -54,7 +54,6 @@ def graph_filter(
     """
     shift = as_shift(shift, signals)
     size = len(shift)
-    size = len(shift)
     expected = size, *coefficients.shape[1:-1]
     if shift.shape != (size, size) or len(expected) != 2 or signals.shape[-2:] != expected:
         raise KinrecError(

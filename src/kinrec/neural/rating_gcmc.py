@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from kinrec.data.ratings import Ratings
 from kinrec.kernels.rows import offsets_of
 from kinrec.neural.dense import as_array, draw_masks, dropped, serial_torch
-from kinrec.neural.fitting import Descent, seeded
-from kinrec.neural.trainer import checked_device
+from kinrec.neural.descent import Descent
+from kinrec.neural.devices import checked_device, seeded
 from kinrec.ratings.gcmc import MAX_TARGETS, Decoder, Dense, GCMCRater, links, nearest_levels
 from kinrec.runtime.run import Run
 

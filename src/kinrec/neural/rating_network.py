@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from kinrec.kernels.rated import Rated
 from kinrec.neural.dense import as_array
+from kinrec.neural.descent import Descent
+from kinrec.neural.devices import checked_device, seeded
 from kinrec.neural.filters import GraphFilter, as_shift
-from kinrec.neural.fitting import Descent, seeded
-from kinrec.neural.trainer import checked_device
 from kinrec.ratings.network import BLOCK_NODES, Diffuser, Layer, Network
 from kinrec.runtime.run import Run
 

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that all neural ranking models share."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from kinrec.neural.batches import Batch, Batches
 from kinrec.neural.buffers import Buffers
 from kinrec.neural.checkpoints import Checkpoint
 from kinrec.neural.dense import serial_torch
+from kinrec.neural.devices import checked_device, seeded
 from kinrec.neural.drawn import drawn_shifts
 from kinrec.neural.encoders.base import Encoder
 from kinrec.neural.losses import batch_loss
@@ -70,8 +71,7 @@ class Trainer:
         self, make_encoder: Callable[[], Encoder], schedule: Schedule, seed: int, device: str
     ) -> None:
         self.schedule, self.seed, self.history = schedule, seed, History()
-        with torch.random.fork_rng(devices=[]), serial_torch():
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed), serial_torch():
             self.encoder = make_encoder().to(checked_device(device))
         self.batches, self._buffers = Batches(self.encoder, schedule, seed), Buffers()
         self._weights = list(self.encoder.parameters())
@@ -215,15 +215,6 @@ class Trainer:
         self._mean, self._best = ([w.to(device) for w in state[key]] for key in ("mean", "best"))
         self._optimiser.load_state_dict(state["optimiser"])
         self.history = History(**state["history"])
-
-
-def checked_device(device: str) -> torch.device:
-    chosen = torch.device(device)
-    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
-        raise KinrecError(
-            f"PyTorch finds no GPU {device} here. Use --device cpu, or install its CUDA build."
-        )
-    return chosen
 
 
 def _copies(weights: list[torch.nn.Parameter]) -> list[Tensor]:

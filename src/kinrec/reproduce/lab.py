@@ -9,8 +9,7 @@ from pathlib import Path
 from kinrec import lab
 from kinrec.data.log import Log
 from kinrec.datasets import movielens
-from kinrec.neural.fitting import seeded
-from kinrec.neural.trainer import checked_device
+from kinrec.neural.devices import checked_device, seeded
 from kinrec.reproduce.lab_report import CODINGS, Outcome, Plan, Study, write_report
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import use_threads

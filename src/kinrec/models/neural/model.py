@@ -133,7 +133,7 @@ class NeuralModel(Schedule, Model):
     def require_device(self, device: str) -> None:
         """Refuse a device that this machine, or the cluster in force, lacks."""
         optional_package("torch", f"Fitting {self.name}")
-        from kinrec.neural.trainer import checked_device
+        from kinrec.neural.devices import checked_device
 
         if (cluster := CLUSTER.get()) is None or device == "cpu":
             checked_device(device)

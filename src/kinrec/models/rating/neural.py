@@ -21,7 +21,7 @@ from kinrec.runtime.threads import SerialBlas
 from kinrec.settings import Among, Around, Between, Search, setting, sizes
 
 if TYPE_CHECKING:
-    from kinrec.neural.fitting import Descent
+    from kinrec.neural.descent import Descent
 
 # A network has a few thousand weights, so no more folds are built once they hold this many ratings.
 _ENOUGH_EXAMPLES = 200_000
@@ -44,8 +44,8 @@ class _Trained(RatingModel):
         """Refuse at once what cannot be trained here."""
         require_memory(4 * floats, f"Training {self.name} with these settings", remedy)
         optional_package("torch", f"Fitting {self.name}")
-        from kinrec.neural.fitting import Descent
-        from kinrec.neural.trainer import checked_device
+        from kinrec.neural.descent import Descent
+        from kinrec.neural.devices import checked_device
 
         checked_device(run.device)
         return Descent(self.epochs, self.learning_rate, self.weight_decay)

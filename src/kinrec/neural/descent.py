@@ -1,10 +1,9 @@
-"""What the rating networks share in training."""
+"""The training loop of the rating networks."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,11 +44,3 @@ class Descent(NamedTuple):
                     )
                 advance(1)
         return curve
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed the weights that are made inside, and leave the caller's random state as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
