@@ -17,6 +17,7 @@ from kinrec.data.split import NO_TARGETS, Split, hold_out, random_events
 from kinrec.evaluation.holdout import Holdout
 from kinrec.evaluation.metrics import list_metrics, measure
 from kinrec.graphs.bipartite import Bipartite
+from kinrec.models.neural.fit import stop_early
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import available_threads
 
@@ -88,7 +89,7 @@ def _race_bpr(split: Split) -> None:
     holdout = hold_out(split.train.log, random_events(split.train, 0.1, seed=0))
     holdout = Split(holdout.train, holdout.targets.sample(peers.SEARCH_USERS, seed=0), {})
     goal, point = max((_implicit_bpr(holdout, *point)[1], point) for point in BPR_GRID)
-    history, _ = kinrec.BPR().stop_early(_as_holdout(holdout), Run(), seconds=np.inf)
+    history, _ = stop_early(kinrec.BPR(), _as_holdout(holdout), Run(), seconds=np.inf)
     reached = (epoch for epoch, figure in enumerate(history.figures, 1) if figure >= MARGIN * goal)
     model = kinrec.BPR(epochs=next(reached, history.best_epochs), patience=0)
 

@@ -10,6 +10,7 @@ from benchmarks import datasets
 from benchmarks.report import header, row, timed
 from kinrec.data.interactions import Interactions
 from kinrec.evaluation.holdout import holdouts
+from kinrec.models.neural.fit import stop_early
 from kinrec.runtime.run import Run
 from kinrec.runtime.threads import use_threads
 
@@ -34,7 +35,7 @@ def run(options: Namespace) -> None:
             costs = _costs(model, holdout.train, options.repeats)
             # Neither threads nor sampling ahead change the result.
             if (key := (model.unique, model.fanouts)) not in figures:
-                figures[key] = max(model.stop_early(holdout, Run(), np.inf)[0].figures)
+                figures[key] = max(stop_early(model, holdout, Run(), np.inf)[0].figures)
         row(label, *costs, f"{figures[key]:.4f}")
 
 

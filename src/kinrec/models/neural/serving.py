@@ -82,8 +82,6 @@ def joined_shifts(members: list[Shifts]) -> Shifts:
     """For the members' vectors laid end to end, and scaled so that their scores are averaged."""
     from scipy.linalg import block_diag
 
-    if len(members) == 1:
-        return members[0]
     codes, scales, bases = zip(*members, strict=True)
     basis = block_diag(*bases) / len(members) ** 0.5
     return Shifts(np.concatenate(codes, axis=2), np.concatenate(scales, axis=2), basis)
