@@ -32,7 +32,7 @@ class BPR(NeuralModel):
     def encoder(self, graph: Bipartite, seed: int) -> Encoder:
         from kinrec.neural.encoders.base import Encoder
 
-        return Encoder(graph, self.width, spread=0.01)
+        return Encoder(graph, self.width, initial_scale=0.01)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _RELEASED = {
     "layers": "released",
-    "spread": 0.0,
+    "initial_scale": 0.0,
     "hops": 0,
     "anchoring": 0.0,
     "donors": "top",
@@ -39,7 +39,7 @@ _RELEASED = {
 # The paper gives no training settings, so these are the ones that suit its equations.
 _PAPER = _RELEASED | {
     "layers": "paper",
-    "spread": 0.1,
+    "initial_scale": 0.1,
     "donors": "jaccard",
     "redraw": True,
     "observed_fanout": 0,
@@ -57,7 +57,7 @@ _TUNED = (
     _RELEASED
     | SOFTMAX
     | {
-        "spread": 0.01,
+        "initial_scale": 0.01,
         "hops": 2,
         "anchoring": 0.97,
         "redraw": True,
@@ -104,7 +104,7 @@ class BGCF(NeuralModel):
         serve_embedding: With the released layers, serve the embedding too, as training scores it.
         anchoring: Each linear map is this much the identity, and for the rest learned.
         hops: First smooth the embeddings over this many hops of the observed graph.
-        spread: The embeddings' standard deviation at the start; 0 for Xavier's.
+        initial_scale: The embeddings' standard deviation at the start; 0 for Xavier's.
     """
 
     name = "bgcf"
@@ -127,7 +127,7 @@ class BGCF(NeuralModel):
     serve_embedding: bool = switch(None)
     anchoring: float = setting(None, 0.0, 1.0)
     hops: int = setting(None, 0, 8)
-    spread: float = setting(None, 0.0, 10.0)
+    initial_scale: float = setting(None, 0.0, 10.0)
     search: ClassVar[Search] = {
         "hops": Between(0, 3),
         "norm_power": Between(0.0, 1.0),

@@ -34,16 +34,16 @@ class Encoder(nn.Module):
     encodes_whole_graph = False
     scores_by_dot_product = True
 
-    def __init__(self, graph: Bipartite, width: int, spread: float | None = None) -> None:
-        """`spread` is the embeddings' standard deviation at the start; by default, Xavier's."""
+    def __init__(self, graph: Bipartite, width: int, initial_scale: float | None = None) -> None:
+        """`initial_scale` is the embeddings' first standard deviation; by default, Xavier's."""
         super().__init__()
         self.graph, self.width = graph, width
         self.embeddings = nn.Parameter(torch.empty(graph.num_nodes, width))
         for table in self.embeddings.detach().split([graph.num_users, graph.num_items]):
-            if spread is None:
+            if initial_scale is None:
                 nn.init.xavier_uniform_(table)
             else:
-                nn.init.normal_(table, std=spread)
+                nn.init.normal_(table, std=initial_scale)
         self._held_inputs: Tensor | None = None
         self.token_edges = None
         if graph.tokens is not None:

@@ -30,7 +30,7 @@ class Design:
     """The settings of `kinrec.BGCF` that shape the encoder. They are explained there."""
 
     width: int
-    spread: float
+    initial_scale: float
     layers: str
     hops: int
     anchoring: float
@@ -63,7 +63,7 @@ class BGCFEncoder(Encoder):
     """
 
     def __init__(self, graph: Bipartite, graphs: SampledGraphs | None, design: Design) -> None:
-        super().__init__(graph, design.width, design.spread or None)
+        super().__init__(graph, design.width, design.initial_scale or None)
         self.graphs, self.design = graphs, design
         self.sampled_graph = None if graphs is None else graphs.for_epoch(0)
         self.adjacency = graph.edges.normalised() if design.hops else _NO_EDGES

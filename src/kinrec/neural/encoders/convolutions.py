@@ -39,7 +39,7 @@ class LightGCNEncoder(Encoder):
         graphs: SampledGraphs | None,
         sampled_weight: float,
     ) -> None:
-        super().__init__(graph, width, spread=0.1)
+        super().__init__(graph, width, initial_scale=0.1)
         self.layers, self.graphs, self.sampled_weight = layers, graphs, sampled_weight
         self.adjacency = self.served_adjacency = self._normalised(list(graphs or []))
 
@@ -114,7 +114,7 @@ class GCMCEncoder(Encoder):
     """One graph convolution and one dense layer (van den Berg et al. 2017), for implicit data."""
 
     def __init__(self, graph: Bipartite, width: int, dropout: float) -> None:
-        super().__init__(graph, width, spread=0.1)
+        super().__init__(graph, width, initial_scale=0.1)
         self.dropout = dropout
         self.convolution, self.convolution_bias = weights(width, width), biases(width)
         self.dense, self.dense_bias = weights(width, width), biases(width)

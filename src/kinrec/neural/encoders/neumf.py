@@ -28,7 +28,7 @@ class NeuMFEncoder(Encoder):
 
     def __init__(self, graph: Bipartite, width: int) -> None:
         first = _TOWER[0]
-        super().__init__(graph, width + first, spread=0.01)
+        super().__init__(graph, width + first, initial_scale=0.01)
         self.num_factors = width
         self.inputs = nn.ParameterList(weights(first, first) for _ in ("users", "items"))
         self.layers = nn.ParameterList([biases(first)])

@@ -23,7 +23,7 @@ class SageEncoder(Encoder):
     def __init__(
         self, graph: Bipartite, width: int, fanouts: tuple[int, ...], unique: bool, lstm: bool
     ) -> None:
-        super().__init__(graph, width, spread=0.1)
+        super().__init__(graph, width, initial_scale=0.1)
         self.fanouts, self.unique = fanouts, unique
         sizes = [2 * width] * (len(fanouts) - 1) + [width]
         self.own_maps = nn.ParameterList(weights(size, width) for size in sizes)
