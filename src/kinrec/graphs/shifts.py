@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kinrec.graphs.directions import leading_directions
 from kinrec.graphs.filters import diffusion
 from kinrec.runtime.threads import row_blocks
 
@@ -22,7 +23,6 @@ _ITEM_SHRINKAGE = 20
 _USER_SHRINKAGE = 10
 _RANK_STEPS = 4
 _SUBSPACE_SWEEPS = 8
-_SPARE_DIRECTIONS = 8
 _BLOCK_ENTRIES = 2_000_000
 # Where more than this share of the nodes is asked for, it is faster to compute them all.
 _DENSE_SHARE = 1 / 20
@@ -118,19 +118,8 @@ def shift_bank(residuals: csr_array, neighbours: int, rank: int, seed: int) -> t
     lengths = np.diff(residuals.indptr)
     weights = np.repeat(user_weights(lengths), lengths) * item_weights[residuals.indices]
     for values in (residuals.data * weights, weights) if rank else ():
-        vectors = _leading_directions(with_values(residuals, values), rank, seed)
+        vectors = leading_directions(with_values(residuals, values), rank, seed, _SUBSPACE_SWEEPS)
         vectors *= item_weights[:, None]
         for part in (vectors[:, :size] for size in ranks_of(rank)):
             bank.append(LowRankShift(part / np.float32(np.linalg.norm(part, 2) or 1)))
     return tuple(bank)
-
-
-def _leading_directions(matrix: csr_array, rank: int, seed: int) -> np.ndarray:
-    """Right singular vectors by subspace iteration, which unlike ARPACK takes any matrix."""
-    shape = matrix.shape[1], rank + _SPARE_DIRECTIONS
-    basis = np.random.default_rng(seed).standard_normal(shape, np.float32)
-    for _ in range(_SUBSPACE_SWEEPS):
-        basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
-    images = matrix @ basis
-    squares, turns = (part[..., ::-1][..., :rank] for part in np.linalg.eigh(images.T @ images))
-    return basis @ (turns * (squares > 1e-5 * squares[0]))

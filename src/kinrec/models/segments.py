@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from kinrec.data.interactions import Interactions
-from kinrec.graphs.attributes import token_vectors
+from kinrec.graphs.directions import token_vectors
 from kinrec.graphs.factors import whitening
 from kinrec.runtime.threads import SerialBlas
 from kinrec.scoring.segments import Segments

@@ -10,7 +10,8 @@ import numpy as np
 
 from kinrec.data.ratings import Ratings
 from kinrec.data.tokens import item_tokens, user_tokens
-from kinrec.graphs.attributes import attribute_graph, leading_directions, token_vectors
+from kinrec.graphs.attributes import attribute_graph
+from kinrec.graphs.directions import leading_directions, token_vectors
 from kinrec.graphs.gibbs import Design, empty_draws, run_chain
 from kinrec.graphs.items import COSINE, item_graph
 from kinrec.kernels.posterior import Draws
