@@ -9,7 +9,7 @@ from commands import run
 from kinrec.data.interactions import merge
 from kinrec.data.split import random_events
 from kinrec.reproduce import bgcf, runs
-from kinrec.reproduce.report import edge_shares
+from kinrec.reproduce.bgcf_report import edge_shares
 from kinrec.reproduce.splits import published_split
 from logs import planted_log
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from kinrec.errors import KinrecError
 from kinrec.runtime.files import replace_atomically
 from kinrec.runtime.memory import require_memory
+from kinrec.runtime.run import Run
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -73,12 +74,10 @@ def generate(
     import pyarrow as pa
 
     num_users, num_items, num_events = _sizes(shape, scale)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise KinrecError(f"seed is {seed!r}; give a whole number of 0 or more.")
     require_memory(
         _BYTES_PER_EVENT * num_events, f"Generating {num_events:,} events", "Lower the scale."
     )
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(Run(seed).seed)
     num_tastes = max(num_items // _ITEMS_PER_TASTE, min(num_items, 4))
     item_tastes = np.sort(rng.permutation(num_items) % num_tastes)
     tastes = rng.integers(num_tastes, size=(2, num_users))

@@ -56,6 +56,13 @@ def _field(default: object, kind: _Kind) -> Any:
     return field(default=default, metadata={"kind": kind})
 
 
+def as_text(value: Any, rounded: bool = False) -> str:
+    """A setting's value as `--set` takes it. A model's summary holds sizes as a list."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value))
+    return f"{value:.4g}" if rounded and isinstance(value, float) else str(value).lower()
+
+
 class Between(NamedTuple):
     """A range for tuning, of whole numbers if its ends are. It is logarithmic unless from 0."""
 

@@ -10,6 +10,7 @@ import numpy as np
 from kinrec.data.interactions import Interactions
 from kinrec.data.log import Log
 from kinrec.models.base import Learned, Method
+from kinrec.settings import as_text
 
 SAMPLE_LENGTH = 5
 _HISTORY_LENGTH = 6
@@ -52,9 +53,7 @@ class Details(NamedTuple):
 
 def fitted_origin(model: Method, learned: Learned) -> str:
     values = (asdict(model) | learned.chosen).items()
-    shown = (
-        f"{key}={own:.4g}" if isinstance(own, float) else f"{key}={own}" for key, own in values
-    )
+    shown = (f"{key}={as_text(own, rounded=True)}" for key, own in values)
     return " ".join([f"{', '.join(shown)}.", *learned.notes])
 
 

@@ -75,8 +75,8 @@ def read_offers(source: Any, task: str, log: Log) -> Offers:
 
 def indices_in(log: Log, own: Log) -> tuple[np.ndarray, np.ndarray]:
     """The user and item of each of `own`'s events as `log` numbers them, or -1."""
-    users = log.user_ids.find(own.user_ids.tolist())[own.users]
-    return users.astype(np.int64), log.item_ids.find(own.item_ids.tolist())[own.items]
+    users = log.user_ids.places(own.user_ids)[own.users]
+    return users.astype(np.int64), log.item_ids.places(own.item_ids)[own.items]
 
 
 def clean_lists(

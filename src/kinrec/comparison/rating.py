@@ -134,7 +134,7 @@ class RatingTest:
     def _predicted(self, predictor: object, log: Log) -> tuple[np.ndarray, int]:
         """By a predictor that numbers users and items as `log` does."""
         assert isinstance(predictor, Predictor)
-        users = log.user_ids.find(self.asked.user_ids.tolist())
+        users = log.user_ids.places(self.asked.user_ids)
         rows, items = self.asked.users.astype(np.int64), outside.indices_in(log, self.asked)[1]
         guesses = predictor.guess(users, predictor.rated.take(users), rows, items, self.times)
         fallbacks = (guesses.sources > 0) & (guesses.sources < len(SOURCES) - 1)

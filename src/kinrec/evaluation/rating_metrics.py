@@ -6,5 +6,9 @@ import numpy as np
 
 
 def error_metrics(predictions: np.ndarray, truths: np.ndarray) -> dict[str, float]:
-    errors = predictions - truths
-    return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.abs(errors).mean())}
+    mae = float(np.abs(predictions - truths).mean())
+    return {"rmse": root_mean_square(predictions - truths), "mae": mae}
+
+
+def root_mean_square(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(errors**2)))

@@ -12,6 +12,7 @@ from kinrec.data.ids import as_id
 from kinrec.data.log import Log
 from kinrec.data.ratings import rated_pairs, ratings_of
 from kinrec.errors import KinrecError
+from kinrec.evaluation.rating_metrics import root_mean_square
 from kinrec.graphs.correlation import correlation_graph, item_means
 
 Coding = Literal["raw", "centred"]
@@ -82,7 +83,7 @@ class Problem:
     @property
     def baseline(self) -> float:
         """The test RMSE of predicting an item's mean rating among the training users."""
-        return float(np.sqrt(np.mean((self.test.ratings - self.test.means[self.test.nodes]) ** 2)))
+        return root_mean_square(self.test.ratings - self.test.means[self.test.nodes])
 
     def relabelled(self, order: np.ndarray) -> Problem:
         """The same problem, in which node i is what node `order[i]` was: P S Pᵀ and P x."""

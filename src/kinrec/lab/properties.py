@@ -10,6 +10,7 @@ from scipy.sparse import coo_array, csr_array
 from torch import nn
 
 from kinrec.errors import KinrecError
+from kinrec.evaluation.rating_metrics import root_mean_square
 from kinrec.lab.problem import Problem
 from kinrec.lab.training import predict, rmse
 from kinrec.tables.plots import Destination, Panel, plot_if_wanted
@@ -79,7 +80,7 @@ def stability(
         for draw in range(draws):
             shift = perturbed(problem.shift, **{change: count}, seed=seed * draws + draw)
             after = predict(model, replace(problem, shift=shift))
-            figures[row, draw] = np.sqrt(np.mean((after - [ratings, before]) ** 2, axis=1))
+            figures[row, draw] = root_mean_square(after - ratings), root_mean_square(after - before)
     errors, moved = figures.mean(axis=1).T
     names, counts = zip(*changes, strict=True)
     table = Table(

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from kinrec.errors import KinrecError
+from kinrec.evaluation.rating_metrics import root_mean_square
 from kinrec.lab.problem import Problem, Samples
 from kinrec.neural.dense import serial_torch
 from kinrec.neural.devices import seeded
@@ -62,7 +63,7 @@ def predict(model: nn.Module, problem: Problem) -> np.ndarray:
 
 def rmse(model: nn.Module, problem: Problem) -> float:
     """The root of the mean squared error on the test samples."""
-    return float(np.sqrt(np.mean((predict(model, problem) - problem.test.ratings) ** 2)))
+    return root_mean_square(predict(model, problem) - problem.test.ratings)
 
 
 def train(

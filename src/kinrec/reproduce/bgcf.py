@@ -11,8 +11,8 @@ from kinrec.errors import KinrecError
 from kinrec.models.neural.baselines import BPR, GCMC, NGCF, LightGCN, NeuMF, PinSage, PinSageLSTM
 from kinrec.models.neural.bgcf import BGCF, Base
 from kinrec.models.neural.model import NeuralModel
+from kinrec.reproduce.bgcf_report import Study, write_report
 from kinrec.reproduce.published import FOLDERS, TITLES
-from kinrec.reproduce.report import Study, write_report
 from kinrec.reproduce.runs import Result, result_of
 from kinrec.reproduce.splits import published_split
 from kinrec.runtime.threads import use_threads

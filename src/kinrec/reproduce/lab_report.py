@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinrec.evaluation.rating_metrics import root_mean_square
 from kinrec.lab import Problem, Training
 from kinrec.lab.problem import Coding
 from kinrec.lab.properties import equivariance_panel, stability_panel
 from kinrec.lab.training import sweep_panel
-from kinrec.reproduce.report import header, row
-from kinrec.runtime.files import replace_atomically
+from kinrec.reproduce.markdown import header, row, write_page
 from kinrec.tables.plots import Panel, plot, plot_graph
 from kinrec.tables.table import Table
 
@@ -116,7 +116,7 @@ def write_report(study: Study, folder: Path) -> Path:
         ],
     }
     sizes = [len(problem.test) for problem in study.problems]
-    lines = [
+    opening = [
         "# The collaborative filtering lab, reproduced",
         "",
         f"Written by `kinrec reproduce lab`. Models predict item {plan.target} on a graph of the"
@@ -125,11 +125,7 @@ def write_report(study: Study, folder: Path) -> Path:
         f" {plan.splits} random 90/10 splits of the users, with {min(sizes)} to {max(sizes)} test"
         " ratings each.",
     ]
-    for title, section in sections.items():
-        lines += ["", f"## {title}", "", *section]
-    with replace_atomically(folder / "report.md") as file:
-        file.write("\n".join([*lines, ""]).encode())
-    return folder / "report.md"
+    return write_page(folder, opening, sections)
 
 
 def _errors(study: Study) -> list[str]:
@@ -158,7 +154,7 @@ def _sweeps(sweeps: dict[str, Table], plan: Plan) -> list[str]:
 def _relabelled(runs: list[Outcome]) -> list[str]:
     tables = [each.equivariance for each in runs]
     errors = (
-        np.mean([np.sqrt(np.mean(np.subtract(each[name], each["rating"]) ** 2)) for each in tables])
+        np.mean([root_mean_square(np.subtract(each[name], each["rating"])) for each in tables])
         for name in ("predicted", "relabelled")
     )
     largest = max(max(each["difference"]) for each in tables)

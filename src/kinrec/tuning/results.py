@@ -7,8 +7,9 @@ from typing import Any
 
 from kinrec.comparison.results import with_nulls
 from kinrec.models import Method
+from kinrec.settings import as_text
 from kinrec.tables.table import Table
-from kinrec.tuning.space import as_text, given_settings
+from kinrec.tuning.space import given_settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)

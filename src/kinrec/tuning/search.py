@@ -20,10 +20,10 @@ from kinrec.reading import read
 from kinrec.runtime.progress import stage
 from kinrec.runtime.run import Run, optional_package
 from kinrec.scoring.ranking import check_lengths
-from kinrec.settings import Search
+from kinrec.settings import Search, as_text
 from kinrec.tables.table import Column, Table
 from kinrec.tuning.results import Tuning
-from kinrec.tuning.space import Space, as_text, given_settings, ranges_of
+from kinrec.tuning.space import Space, given_settings, ranges_of
 from kinrec.tuning.validation import Validation
 from kinrec.tuning.worker import OUT_OF_TIME, Trial, Worker
 
@@ -198,4 +198,4 @@ def _concluded(
 
 def _shown(trial: Trial, name: str) -> str:
     value = trial.chosen.get(name, getattr(trial.model, name))
-    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else as_text(value)
+    return "" if value is None else as_text(value, rounded=True)

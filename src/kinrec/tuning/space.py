@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 from kinrec.errors import KinrecError
-from kinrec.settings import Among, Around, Between, Search, Settings
+from kinrec.settings import Among, Around, Between, Search, Settings, as_text
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
@@ -23,11 +23,6 @@ def given_settings(model: Settings) -> list[str]:
             return True
 
     return [each.name for each in fields(model) if is_given(each.name, each.default)]
-
-
-def as_text(value: Any) -> str:
-    """Exactly as `--set` takes it."""
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
 
 
 def ranges_of(model: Settings, fixed: Collection[str] = ()) -> Search:

@@ -40,7 +40,7 @@ def carried_over(
 ) -> Recommender:
     """`old` with the scorers of `pairs`, which has gained `added` and lost `forgotten` users."""
     log, before, summary = pairs.log, old.ranker.histories, old.summary
-    places = _places(old, log)
+    places = log.item_ids.places(old.item_ids).astype(np.int64)
     erased = np.zeros(pairs.num_items + 1, bool)
     erased[places[before.take(old.user_ids.find(forgotten)).items]] = True
     earlier = Interactions(old.log, before, np.empty(0, int), None, None, None)
@@ -60,12 +60,6 @@ def carried_over(
     return Recommender(
         log, ranker, summary, baskets, together, alike_graph(pairs, scorer, change.seed)
     )
-
-
-def _places(old: Recommender, log: Log) -> np.ndarray:
-    if log.item_ids is old.item_ids:
-        return np.arange(len(log.item_ids))
-    return log.item_ids.places(old.item_ids)
 
 
 def _model(summary: dict[str, Any]) -> Model:

@@ -34,8 +34,8 @@ def repeated_lines(own: Log, added: Log, facts: Mapping[str, Any]) -> list[str]:
     if own.times is not None:
         return []
     bare = slice(None) if added.orders is None else added.orders == 0
-    users = own.user_ids.find(added.user_ids.tolist())[added.users[bare]].astype(np.int64)
-    items = own.item_ids.find(added.item_ids.tolist())[added.items[bare]]
+    users = own.user_ids.places(added.user_ids)[added.users[bare]].astype(np.int64)
+    items = own.item_ids.places(added.item_ids)[added.items[bare]]
     count = np.isin(users << 32 | items, own.users.astype(np.int64) << 32 | own.items).sum()
     if 2 * count <= len(users) * (1 + facts["merged_events"] / len(own)):
         return []

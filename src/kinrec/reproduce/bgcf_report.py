@@ -11,9 +11,9 @@ import numpy as np
 from kinrec.data.split import Split
 from kinrec.evaluation.analyses import gains_by_degree, wilcoxon
 from kinrec.graphs.copying import DegreePreserving, GraphModel, NodeCopying
+from kinrec.reproduce.markdown import header, row, write_page
 from kinrec.reproduce.published import TABLE_1, TABLE_2, TABLE_3, TABLE_4, TITLES
 from kinrec.reproduce.runs import K, Result
-from kinrec.runtime.files import replace_atomically
 from kinrec.tables.plots import Panel, plot
 
 _GRAPHS: dict[str, tuple[GraphModel, str]] = {
@@ -66,7 +66,7 @@ def write_report(studies: list[Study], folder: Path) -> Path:
         "Figure 3: re-ranking by popularity": ["![Recall against novelty](figure-3.png)"],
         "Figure 4: gains by user degree": ["![Gains by user degree](figure-4.png)"],
     }
-    lines = [
+    opening = [
         "# The BGCF paper, reproduced",
         "",
         "Written by `kinrec reproduce bgcf`. Published values (Sun et al. 2020) are in brackets.",
@@ -76,11 +76,7 @@ def write_report(studies: list[Study], folder: Path) -> Path:
         "Times include validation and the refit, but not what an interrupted run did before it",
         "resumed. † marks a run that the time limit ended.",
     ]
-    for title, section in sections.items():
-        lines += ["", f"## {title}", "", *section]
-    with replace_atomically(folder / "report.md") as file:
-        file.write("\n".join([*lines, ""]).encode())
-    return folder / "report.md"
+    return write_page(folder, opening, sections)
 
 
 def _table_1(studies: list[Study]) -> Iterator[str]:
@@ -188,11 +184,3 @@ def _beside(ours: Iterable[float], published: Iterable[float] | None, spec: str)
     if published is None:
         return [format(value, spec) for value in ours]
     return [f"{our:{spec}} ({their:{spec}})" for our, their in zip(ours, published, strict=True)]
-
-
-def header(*names: str) -> list[str]:
-    return [row(*names), "|-" * len(names) + "|"]
-
-
-def row(*cells: str) -> str:
-    return "| " + " | ".join(cells) + " |"
