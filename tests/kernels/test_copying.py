@@ -1,5 +1,7 @@
 """Graph models and neighbour sampling, against the distributions that they promise."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -8,7 +10,7 @@ import kinrec
 from kinrec.data.interactions import merge
 from kinrec.graphs.bipartite import Bipartite
 from kinrec.graphs.copying import nearest
-from logs import make_log, random_log
+from logs import attributes, make_log, random_log
 
 LOG = random_log(25, 40, 220)
 MATRIX = merge(LOG).matrix().toarray()
@@ -53,6 +55,12 @@ def test_the_degree_preserving_graph_keeps_degrees_and_spreads_items_evenly():
     assert graphs.max() == 1
     assert (graphs.sum(axis=2) == DEGREES).all()
     np.testing.assert_allclose(graphs.mean(axis=(0, 1)), MATRIX.mean(), atol=0.03)
+
+
+def test_rows_and_columns_are_the_logs_ids_whatever_else_has_attributes():
+    extra = attributes({"0-": "new"})
+    sampler = kinrec.NodeCopying().fit(replace(LOG, item_attributes=extra, user_attributes=extra))
+    np.testing.assert_array_equal(sampler.observed.toarray(), MATRIX)
 
 
 def test_nearest_rows_by_distance():

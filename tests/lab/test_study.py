@@ -10,7 +10,7 @@ from kinrec import KinrecError, lab
 from kinrec.neural.devices import seeded
 from kinrec.reproduce.lab import run_lab
 from kinrec.reproduce.lab_report import Plan, write_report
-from logs import planted_ratings
+from logs import attributes, planted_ratings
 
 LOG = planted_ratings()[0]
 
@@ -54,6 +54,16 @@ def test_the_test_users_ratings_shape_neither_graph_nor_means():
     assert changed.test.ratings == pytest.approx(6 - problem.test.ratings)
     assert changed.shift.toarray() == pytest.approx(problem.shift.toarray(), abs=1e-6)
     assert changed.test.means == pytest.approx(problem.test.means)
+
+
+def test_ids_that_have_only_attributes_change_no_sample():
+    extra = attributes({"0-": "new"})
+    plain, described = (
+        lab.prepare(log, "1-1")
+        for log in (LOG, replace(LOG, item_attributes=extra, user_attributes=extra))
+    )
+    assert described.items == plain.items
+    np.testing.assert_array_equal(described.test.ratings, plain.test.ratings)
 
 
 def test_a_trained_model_beats_the_mean_also_on_a_larger_graph(model, problem):

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import kinrec
 from kinrec.data.interactions import merge
-from logs import log_of, make_log, planted_log, random_log
+from logs import attributes, log_of, make_log, planted_log, random_log
 
 LOG = random_log(120, 400, 2500)
 MATRIX = merge(LOG).matrix().toarray().astype(float)
@@ -20,6 +22,16 @@ def assert_scores(model, expected):
 def test_ease_is_its_closed_form():
     inverse = np.linalg.inv(MATRIX.T @ MATRIX + 7 * np.eye(MATRIX.shape[1]))
     assert_scores(kinrec.EASE(regularisation=7), MATRIX[0] @ (-inverse / inverse.diagonal()))
+
+
+@pytest.mark.parametrize("model", ["ease", kinrec.ALS(width=4)])
+def test_ids_without_events_do_not_change_the_settings_that_follow_the_log(model):
+    idle = attributes({f"idle{number}": "a" for number in range(300)})
+    plain, described = (
+        kinrec.fit(log, model, check=False).summary["settings"]
+        for log in (LOG, replace(LOG, item_attributes=idle, user_attributes=idle))
+    )
+    assert described == plain
 
 
 def test_itemknn_sums_shrunk_cosines():

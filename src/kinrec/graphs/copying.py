@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,8 +45,9 @@ class GraphModel(Settings, ABC):
 
         if not isinstance(observed, Log) and not issparse(observed):
             raise KinrecError("A graph model takes a sparse matrix, or a Log from kinrec.read.")
-        matrix = merge(observed).matrix() if isinstance(observed, Log) else observed
-        matrix = csr_array(matrix > 0, dtype=np.float32)
+        if isinstance(observed, Log):  # Ids that have only attributes are not among its own.
+            observed = merge(replace(observed, item_attributes=None, user_attributes=None)).matrix()
+        matrix = csr_array(observed > 0, dtype=np.float32)
         matrix.sum_duplicates()
         return GraphSampler(matrix, self._prepare(matrix))
 

@@ -115,7 +115,8 @@ def prepare(
         raise KinrecError(f"test_share is {test_share!r}; give a number between 0 and 1.")
     if not isinstance(log, Log):
         raise KinrecError("prepare takes a Log. Use kinrec.read or kinrec.movielens first.")
-    ratings = ratings_of(rated_pairs(log))
+    # Users and items that have only attributes would shift the numbers of the others.
+    ratings = ratings_of(rated_pairs(replace(log, item_attributes=None, user_attributes=None)))
     matrix = ratings.matrix(ratings.scale.natural(ratings.rated.values))
     kept = np.flatnonzero(np.bincount(matrix.indices, minlength=matrix.shape[1]) >= min_ratings)
     matrix, items = matrix[:, kept], log.item_ids.take(kept)

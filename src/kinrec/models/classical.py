@@ -122,8 +122,9 @@ class EASE(Model):
                 f"ease is dense and takes at most {MAX_EASE_ITEMS:,} items; these {size:,} would"
                 f" need {num_bytes / 1e9:,.1f} GB. {remedy}"
             )
-        pairs = interactions.num_positives
-        regularisation = self.regularisation or 3 * (pairs / interactions.num_users + pairs / size)
+        sides = interactions.num_active_users, interactions.num_warm_items
+        mean_degrees = sum(interactions.num_positives / side for side in sides)
+        regularisation = self.regularisation or 3 * mean_degrees
         with stage("Inverting the item matrix"):
             weights = _inverse_gram(interactions, regularisation)
         weights /= -weights.diagonal().copy()
