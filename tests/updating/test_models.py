@@ -9,7 +9,7 @@ import pytest
 import kinrec
 from kinrec.data.interactions import merge
 from kinrec.graphs.items import BANK_EXPONENTS, item_graph
-from logs import dense, make_log, planted_log, planted_ratings
+from logs import attributes, dense, log_of, make_log, planted_log, planted_ratings
 
 MODELS = {
     "filterbank": kinrec.FilterBank(width=16),
@@ -138,6 +138,15 @@ def test_drawn_vectors_follow_their_users_and_items():
     np.testing.assert_allclose(after, before, rtol=1e-3)
     assert len(new.ranker.scorer.drawn_vectors.users.codes) == len(new.users)
     assert len(new.recommend("0", explore=1)) == 10
+
+
+def test_a_model_without_features_still_links_no_items_by_their_attributes():
+    kinds = attributes({"a": "x", "b": "y", "c": "y", "alone": "x"})
+    log = log_of("u,a u,b v,b v,c w,alone", item_attributes=kinds)
+    old = kinrec.fit(log, kinrec.BPR(width=4, epochs=1, patience=0, features=False))
+    with pytest.warns(UserWarning, match="grown"):
+        new = kinrec.update(old, log_of("v,a"))
+    assert new.recommend("w")["source"] == old.recommend("w")["source"] == ["popular"] * 3
 
 
 def test_popularity_is_a_fits():

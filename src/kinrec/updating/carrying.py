@@ -12,7 +12,7 @@ from kinrec.data.interactions import Interactions, merge
 from kinrec.data.log import Log
 from kinrec.graphs.items import COSINE
 from kinrec.kernels.graph import ItemGraph
-from kinrec.models import as_model
+from kinrec.models import MODELS
 from kinrec.models.base import (
     TOGETHER_EXPONENTS,
     TOGETHER_NEIGHBOURS,
@@ -64,10 +64,9 @@ def carried_over(
 
 def _model(summary: dict[str, Any]) -> Model:
     """The model with those of its settings that its ranker depends on."""
-    settings = {name: value for name, value in summary["settings"].items() if name == "window"}
-    model = as_model(summary["model"], settings, "ranking")
-    assert isinstance(model, Model)
-    return model
+    settings = summary["settings"]
+    kept = {name: settings[name] for name in settings.keys() & {"window", "features"}}
+    return MODELS[summary["model"]](**kept)
 
 
 def _scorer(old: Recommender, change: Change, added: Log | None) -> Scorer:
