@@ -41,3 +41,9 @@ def test_the_command_repeats_itself_and_replaces_nothing(tmp_path):
     assert run("generate", "paper", "--scale", 0.002, "-o", tmp_path / "a").status == 2
     assert (tmp_path / "a" / "events.csv").read_bytes() == a
     assert run("generate", "wide", "-o", tmp_path / "d").status == 2
+
+
+@pytest.mark.parametrize("shape", [1000, (10, 10), ("a", "b", "c"), (-5, 10, 100)])
+def test_what_is_no_shape_is_refused(shape):
+    with pytest.raises(kinrec.KinrecError, match="three counts"):
+        kinrec.generate(shape)

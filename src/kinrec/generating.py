@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -123,8 +123,11 @@ def generate(
 
 def _sizes(shape: str | tuple[int, int, int], scale: float) -> Shape:
     sizes = SHAPES.get(shape) if isinstance(shape, str) else shape
-    if sizes is None or len(sizes) != len(Shape._fields):
-        raise KinrecError(f"shape is {shape!r}; give {' or '.join(SHAPES)}, or three numbers.")
+    whole = isinstance(sizes, tuple | list) and all(
+        isinstance(n, Integral) and n > 0 for n in sizes
+    )
+    if sizes is None or not whole or len(sizes) != len(Shape._fields):
+        raise KinrecError(f"shape is {shape!r}; give {' or '.join(SHAPES)}, or three counts.")
     if not isinstance(scale, Real) or not 0 < scale <= 100:
         raise KinrecError(f"scale is {scale!r}; give a number above 0, up to 100.")
     scaled = Shape(*(max(round(size * scale), 1) for size in sizes))
