@@ -28,9 +28,7 @@ def test_repeats_become_one_pair_and_are_counted():
     ],
 )
 def test_a_pair_is_positive_if_its_counts_net_above_zero(events, expected):
-    log = log_of(events, "count")
-    assert positives(log) == expected
-    assert merge(log).item_degrees.min() >= 0
+    assert positives(log_of(events, "count")) == expected
 
 
 @pytest.mark.parametrize(

@@ -104,10 +104,9 @@ def test_neither_the_scale_nor_the_threads_matter(hasty):
 def test_zero_is_a_rating_and_the_newest_of_two_stands(hasty):
     log = log_of("u,a,0,1 u,b,0,1 v,a,5,3 v,a,2,2 v,b,4,1 v,c,3,1 w,c,5,1 w,a,nan,1", "rating")
     recommender = kinrec.fit(log, hasty)
-    assert recommender.summary["log"]["ratings"] == 6
-    low, high = recommender.predict([("u", "c"), ("w", "b")])["rating"]
-    assert 0 <= low <= 5
-    assert 0 <= high <= 5
+    predictor = recommender.ranker.scorer
+    stored = predictor.scale.natural(predictor.rated.values)
+    assert stored == pytest.approx([0, 0, 5, 4, 3, 5], abs=1e-5)
 
 
 EVENTS = st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 2), st.integers(-1, 5))
