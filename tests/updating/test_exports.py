@@ -194,6 +194,18 @@ def test_a_forgotten_user_leaves_no_bytes_and_their_overlap_counts_once(shop, tm
     assert model.recommend("secret").unknown_users == ("secret",)
 
 
+def test_a_forgotten_users_own_item_leaves_no_earlier_title(fit, tmp_path):
+    own = "gone,secret,1,secret-old gone,secret,5,secret-new gone,secret,6,secret-new"
+    model = fit(f"user,item,time,title a,x,1,cup b,y,2,pot {own}")
+    kinrec.update(model, forget="gone", output=tmp_path / "m")
+    assert b"secret" not in (tmp_path / "m").read_bytes()
+
+
+def test_a_rule_that_leaves_no_item_is_refused(fit):
+    with pytest.raises(kinrec.KinrecError, match="leave no item"):
+        kinrec.update(fit("user,item a,x b,y"), only="misspelled")
+
+
 def test_a_rules_flag_replaces_only_that_rule(shop, tmp_path):
     path = tmp_path / "m"
     path.write_bytes((shop / "m").read_bytes())

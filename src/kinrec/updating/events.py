@@ -94,4 +94,8 @@ def forgetting(log: Log, names: list[str]) -> Log:
     """Without these users, and without the items and values that only they had."""
     log = log.select(~np.isin(log.users, log.user_ids.find(names)))
     table = None if log.user_attributes is None else without(log.user_attributes, names)
+    if (early := log.early_titles) is not None:
+        log = replace(
+            log, early_titles=without(early, list({*early.ids.array} - {*log.item_ids.array}))
+        )
     return replace(log, user_attributes=table, context=tuple(map(pruned, log.context)))

@@ -24,7 +24,6 @@ from kinrec.recommending.recommender import Recommender, load
 from kinrec.recommending.rules import RuleOptions, as_json
 from kinrec.runtime.locking import locked
 from kinrec.runtime.threads import use_threads
-from kinrec.scoring.ranking import NO_RULES, check_lengths
 from kinrec.updating import doubts, events, intake
 from kinrec.updating.attributes import first_titles, overlaid, same_rows
 from kinrec.updating.carrying import carried_over
@@ -237,8 +236,7 @@ def _newcomers(old: Log, new: Log) -> tuple[int, int]:
 
 def _with_rules(outcome: Outcome, given: dict[str, Any], clear: bool) -> Outcome:
     model = outcome.model
-    checked, unknown = model.catalogue.rules(given, NO_RULES)
-    check_lengths(1, checked.rerank)
+    unknown = model.catalogue.check_standing(given)
     rules = given if clear else model.summary["rules"] | given
     messages = [f"The rules name an item that the model lacks: {item!r}" for item in unknown]
     return outcome._replace(
