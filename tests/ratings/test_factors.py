@@ -95,4 +95,4 @@ def test_attributes_predict_for_an_item_and_a_user_without_ratings():
         list("1122"),
         {"attributes"},
     )
-    assert min(table["rating"][::2]) > max(table["rating"][1::2]) + 1
+    assert table["rating"] == pytest.approx([4.3, 2.3, 4.3, 2.3], abs=0.4)

@@ -24,24 +24,36 @@ class Profiles(NamedTuple):
         directions: A vector for each row of the other side. Their sum says what was rated at all.
         attributes: A vector for each row of this side, of width 0 without attributes.
         typical_count: The mean of log(1 + ratings).
+        least_count, usual_count: The length of the shortest fitted row, and of a typical rating's.
+        mean_direction: The mean of `directions` over all ratings.
     """
 
     directions: np.ndarray
     attributes: np.ndarray
     typical_count: float
+    least_count: int
+    usual_count: float
+    mean_direction: np.ndarray
 
     def groups(
         self, rows: np.ndarray, offsets: np.ndarray, entries: np.ndarray
     ) -> list[np.ndarray]:
-        """Groups of features for these rows. Row -1 has no attributes."""
+        """Groups of features for these rows. Row -1 has no attributes.
+
+        The prior knows nothing of rows shorter than any in the fit, so they are filled up with
+        average ratings. An empty row is new rather than rare, and is filled to the usual length.
+        """
         from scipy.sparse import csr_array
 
         counts, shape = np.diff(offsets), (len(rows), len(self.directions))
-        weights = np.repeat((counts + 1) ** -0.5, counts).astype(np.float32)
-        size = np.log1p(counts) - self.typical_count
+        filled = np.where(counts, np.maximum(counts, self.least_count), self.usual_count)
+        rated = csr_array((np.ones(len(entries), np.float32), entries, offsets), shape)
+        sums = rated @ self.directions
+        sums += (filled - counts).astype(np.float32)[:, None] * self.mean_direction
+        size = np.log1p(filled) - self.typical_count
         groups = [
             np.column_stack([np.ones(len(rows)), size, size**2 / 2]).astype(np.float32),
-            csr_array((weights, entries, offsets), shape) @ self.directions,
+            sums * ((filled + 1) ** -0.5).astype(np.float32)[:, None],
             self.attributes[rows] * (rows >= 0)[:, None],
         ]
         return [group for group in groups if group.shape[1]]

@@ -202,13 +202,18 @@ class _Fit:
 
     def _side(self, matrix: csr_array, attributes: np.ndarray) -> tuple[Profiles, Design]:
         counts, damped = np.diff(matrix.indptr), matrix.copy()
-        dampings = (np.bincount(matrix.indices, minlength=matrix.shape[1]) + 1) ** -0.25
+        times_rated = np.bincount(matrix.indices, minlength=matrix.shape[1])
+        dampings = (times_rated + 1) ** -0.25
         damped.data = (np.repeat((counts + 1) ** -0.5, counts) * dampings[matrix.indices]).astype(
             "f4"
         )
         directions = leading_directions(damped, _PROFILE_WIDTH, self.seed)
         directions *= dampings[:, None].astype(np.float32)
-        profiles = Profiles(directions, attributes, float(np.log1p(counts[counts > 0]).mean()))
+        fitted = counts[counts > 0]
+        typical, least = float(np.log1p(fitted).mean()), int(fitted.min())
+        usual = float(np.exp(np.average(np.log(fitted), weights=fitted)))
+        mean = np.average(directions, axis=0, weights=times_rated).astype(np.float32)
+        profiles = Profiles(directions, attributes, typical, least, usual, mean)
         groups = profiles.groups(np.arange(len(counts)), matrix.indptr, matrix.indices)
         return profiles, Design(matrix, groups)
 
