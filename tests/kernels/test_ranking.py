@@ -18,7 +18,8 @@ def test_top_k_is_a_stable_sort_of_eligible_items_then_popular_ones(size, k, lev
     weights[0] = scores
     histories = Histories.of([seen])
     kin = np.roll(np.arange(size, dtype=np.int32), 1)
-    ranker = Ranker(DenseScorer(weights), histories, Popularity(popular, np.ones(size, "f4")), kin)
+    popularity = Popularity(popular, np.ones(size, "f4"))
+    ranker = Ranker(DenseScorer(weights), histories, popularity, kin, np.ones(size, int))
 
     ranking = ranker.rank(histories, k, Rules(allowed))
 

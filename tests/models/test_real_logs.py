@@ -201,6 +201,7 @@ def test_anonymous_orders_feed_the_graph_but_not_popularity():
     recommender = kinrec.fit(log_of(events), "itemknn")
     assert recommender.recommend("u", k=1)["item"] == ["d"]
     assert recommender.recommend("stranger", k=1)["item"] == ["b"]
+    assert recommender.recommend("stranger", k=1, rerank=4)["item"] == ["d"]
 
 
 def test_no_event_or_context_from_after_the_split_reaches_training():

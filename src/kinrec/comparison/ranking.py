@@ -114,8 +114,7 @@ def compare_lists(
 def _measure(lists: np.ndarray, train: Interactions, targets: Targets, k: int) -> Measures:
     """Lists that are longer than `k` are re-ranked."""
     if lists.shape[1] > k:
-        taken = train.histories.items[train.histories.strengths > 0]
-        places = least_popular(lists, np.bincount(taken, minlength=train.num_items), k)
+        places = least_popular(lists, train.item_degrees, k)
         lists = np.take_along_axis(lists, places, axis=1)
     found = list_metrics(lists, train, targets, slice(None), k)
     per_user = {f"{name}@{k}": values for name, values in found.items()}

@@ -113,8 +113,10 @@ class Method(Settings, ABC):
             interactions.log,
             replace(ranker, calibration=calibration),
             json.loads(json.dumps(summary)),  # As a loaded model has it, with lists for tuples.
-            # Its histories serve only to count popularity, so it shares the users'.
-            None if completer is None else replace(completer, histories=ranker.histories),
+            # It is never asked for an order's own list, and re-ranks by what users take.
+            None
+            if completer is None
+            else replace(completer, histories=ranker.histories, degrees=ranker.degrees),
             *graphs,
         )
 

@@ -74,7 +74,9 @@ class Predictor(Scorer):
         order = np.lexsort((-self.item_counts, -means)).astype(np.int32)
         best_rated = Popularity(order, self.scale.natural(means[order]).astype(np.float32))
         ring = np.roll(np.arange(len(order), dtype=np.int32), -1)
-        return Ranker(self, histories._replace(strengths=strengths), best_rated, ring)
+        return Ranker(
+            self, histories._replace(strengths=strengths), best_rated, ring, self.item_counts
+        )
 
     def guess(
         self,

@@ -69,6 +69,7 @@ class Ranker(Stored):
 
     Attributes:
         kin: See `Interactions.kin`.
+        degrees: Each item's number of positives, which re-ranking goes by.
         segments: They tilt the fallback for a user who has attributes and no events.
     """
 
@@ -76,6 +77,7 @@ class Ranker(Stored):
     histories: Histories
     popularity: Popularity
     kin: np.ndarray
+    degrees: np.ndarray
     segments: Segments | None = None
     calibration: Calibration | None = None
 
@@ -89,7 +91,8 @@ class Ranker(Stored):
     ) -> Ranker:
         """`by_attributes` says that the scorer can follow them from one item to another."""
         popularity = Popularity.of(interactions, window)
-        return cls(scorer, interactions.histories, popularity, interactions.kin(by_attributes))
+        kin, degrees = interactions.kin(by_attributes), interactions.item_degrees.astype(np.int64)
+        return cls(scorer, interactions.histories, popularity, kin, degrees)
 
     def rank(
         self, histories: Histories, k: int, rules: Rules = NO_RULES, users: np.ndarray | None = None
@@ -171,11 +174,6 @@ class Ranker(Stored):
             self.blocks(len(users), k, rules),
             threads,
         )
-
-    @cached_property
-    def degrees(self) -> np.ndarray:
-        positives = self.histories.items[self.histories.strengths > 0]
-        return np.bincount(positives, minlength=len(self.popularity.items))
 
     @cached_property
     def item_shares(self) -> np.ndarray:

@@ -123,4 +123,6 @@ def _basket_ranker(
     alike = main.scorer.bank if shared else None
     scorer = updated_bank(old.scorer, change, settings["neighbours"], alike)
     ranker = model.ranker(scorer, change.pairs, change.seed)
-    return replace(ranker, histories=main.histories, calibration=old.calibration)
+    return replace(
+        ranker, histories=main.histories, degrees=main.degrees, calibration=old.calibration
+    )
