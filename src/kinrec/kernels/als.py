@@ -51,7 +51,7 @@ def dot(factors: np.ndarray, row: Index, vector: np.ndarray) -> np.float32:
 
 
 @step
-def add_row(factors: np.ndarray, row: int, weight: np.float32, vector: np.ndarray) -> None:
+def add_row(factors: np.ndarray, row: Index, weight: np.float32, vector: np.ndarray) -> None:
     for column in range(len(vector)):
         vector[column] += weight * np.float32(factors[row, column])
 

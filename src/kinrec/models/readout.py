@@ -13,7 +13,6 @@ from kinrec.scoring.filterbank import Readout
 
 # Small networks trained apart and then averaged are steadier than one of their joint size.
 _NUM_NETWORKS = 2
-_HIDDEN_UNITS = 23
 _BATCH_USERS = 64
 _STEPS_PER_ROUND = 100
 
@@ -58,6 +57,8 @@ def train_readout(
     seed: int,
     slopes: Slopes = softmax_slopes,
     rate: float = 0.01,
+    hidden_units: int = 23,
+    max_rounds: int = 15,
 ) -> Readout:
     """Learn a correction to `base`; the fewer the examples, the smaller it is held.
 
@@ -73,11 +74,10 @@ def train_readout(
     features *= scales[:, None].astype(np.float32)
     examples = Examples(features, offsets, examples.targets)
 
-    num_rounds = int(np.clip(len(features) // (10 * _STEPS_PER_ROUND), 3, 15))
+    num_rounds = int(np.clip(len(features) // (10 * _STEPS_PER_ROUND), 3, max_rounds))
+    num_steps = num_rounds * _STEPS_PER_ROUND
     networks = [
-        _Network(
-            examples, slopes, num_rounds * _STEPS_PER_ROUND, np.random.default_rng([seed, number])
-        )
+        _Network(examples, slopes, num_steps, hidden_units, np.random.default_rng([seed, number]))
         for number in range(_NUM_NETWORKS)
     ]
     with stage("Training the readout", num_rounds) as advance:
@@ -103,19 +103,24 @@ class _Network:
     """output . relu(hidden x + biases) + linear . x, trained by AdamW."""
 
     def __init__(
-        self, examples: Examples, slopes: Slopes, num_steps: int, rng: np.random.Generator
+        self,
+        examples: Examples,
+        slopes: Slopes,
+        num_steps: int,
+        hidden_units: int,
+        rng: np.random.Generator,
     ) -> None:
         self.examples, self.num_steps, self.steps_done = examples, num_steps, 0
         self.slopes = slopes
         num_users, width, _ = examples.features.shape
         # Views of one vector, so that a step of the optimiser is a few array operations.
-        self.parameters = np.zeros((_HIDDEN_UNITS + 1) * width + 2 * _HIDDEN_UNITS, np.float32)
+        self.parameters = np.zeros((hidden_units + 1) * width + 2 * hidden_units, np.float32)
         hidden, biases, self.output, self.linear = np.split(
-            self.parameters, np.cumsum([_HIDDEN_UNITS * width, _HIDDEN_UNITS, _HIDDEN_UNITS])
+            self.parameters, np.cumsum([hidden_units * width, hidden_units, hidden_units])
         )
-        self.hidden, self.biases = hidden.reshape(_HIDDEN_UNITS, width), biases[:, None]
+        self.hidden, self.biases = hidden.reshape(hidden_units, width), biases[:, None]
         self.hidden[:] = rng.normal(0, width**-0.5, self.hidden.shape)
-        self.output[:] = rng.normal(0, 0.1 * _HIDDEN_UNITS**-0.5, _HIDDEN_UNITS)
+        self.output[:] = rng.normal(0, 0.1 * hidden_units**-0.5, hidden_units)
         self.velocity, self.energy = np.zeros((2, len(self.parameters)), np.float32)
         self.decay = float(np.clip(1000 / num_users, 0.05, 10))
         epochs = num_steps * _BATCH_USERS // num_users + 1

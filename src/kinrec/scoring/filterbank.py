@@ -10,14 +10,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from kinrec.kernels.candidates import Reach
-from kinrec.kernels.channels import (
-    NUM_CHANNELS,
-    NUM_USER_FEATURES,
-    Bank,
-    Scratch,
-    describe_candidates,
-    softmax_rows,
-)
+from kinrec.kernels.channels import NUM_CHANNELS, NUM_USER_FEATURES, Bank, Scratch
+from kinrec.kernels.features import describe_candidates, softmax_rows
 from kinrec.kernels.reasons import graph_contributions
 from kinrec.kernels.rows import Histories
 from kinrec.kernels.tokens import token_contributions
@@ -197,5 +191,6 @@ class FilterBankScorer(Scorer):
                 np.zeros(bank.tokens.width, np.float32),
                 np.empty((4, bank.factors.vectors.shape[1]), np.float32),
                 np.empty((4, bank.recent_factors.vectors.shape[1]), np.float32),
+                np.empty((1, bank.embedding.vectors.shape[1]), np.float32),
             )
         return local.scratch

@@ -17,7 +17,7 @@ from kinrec.graphs.factors import (
 )
 from kinrec.graphs.items import BANK_EXPONENTS, donors, item_graph
 from kinrec.kernels import channels
-from kinrec.kernels.als import Factors
+from kinrec.kernels.als import Factors, Weighting
 from kinrec.kernels.candidates import Prior
 from kinrec.kernels.channels import Bank
 from kinrec.kernels.graph import ItemGraph, neighbourhood_profiles
@@ -42,7 +42,18 @@ _ALWAYS = {
     channels.BALANCED_WALK: 0.0,
     channels.COPYING: 0.2,
     channels.FACTORS: 0.6,
+    channels.FEEDBACK: 0.0,
 }
+_WITH_EFFORT = dict.fromkeys(
+    [
+        channels.WIDE_COPYING,
+        channels.NEAREST,
+        channels.NEAR,
+        channels.VERY_NEAR,
+        channels.EMBEDDING,
+    ],
+    0.0,
+)
 _WITH_VALUES = {channels.STRENGTH: 0.1, channels.DISLIKE: 0.0}
 _WITH_TIMES = {channels.LAST_VISITS: 0.1, channels.LATE_EVENTS: 0.0, channels.RECENT_FACTORS: 0.3}
 _WITH_ATTRIBUTES = {channels.ALIKE: 0.05, channels.PROFILE: 0.05}
@@ -62,15 +73,23 @@ class Layout:
     has_attributes: bool
     repeats: bool
     has_goal: bool
+    has_embedding: bool
     num_types: int
+    width: int
     neighbours: int
     candidates: int
+
+    @property
+    def band_widths(self) -> list[int]:
+        return [width for width in channels.BAND_WIDTHS if width < self.width]
 
     @property
     def channel_weights(self) -> dict[int, float]:
         types, has_open = range(self.num_types), self.repeats or self.has_goal
         groups = [
             (True, _ALWAYS),
+            (True, {channels.BANDS + band: 0.0 for band in range(len(self.band_widths))}),
+            (self.has_embedding, _WITH_EFFORT),
             (self.has_values, _WITH_VALUES),
             (self.has_times, _WITH_TIMES),
             (self.has_attributes, _WITH_ATTRIBUTES),
@@ -94,25 +113,33 @@ class Layout:
             weights[-1 - (scorer.segments is not None)] = _RECENT_POPULARITY_WEIGHT
         return weights
 
-    def build(self, interactions: Interactions, factors: Factors, seed: int) -> Bank:
+    def build(
+        self, interactions: Interactions, factors: Factors, embedding: Factors, seed: int
+    ) -> Bank:
+        stored = as_bytes(factors)
         graph = item_graph(interactions.links(), self.neighbours, BANK_EXPONENTS, seed)
         return Bank(
             graph,
             self.prior(interactions),
             donors(interactions.matrix(), seed),
-            as_bytes(factors),
-            self._recent_factors(interactions, factors, seed),
+            stored,
+            unit_scales(stored),
+            self._recent_factors(interactions, seed),
+            embedding,
             *self.attributes(interactions, seed),
             self.num_types,
             self.repeats or self.has_goal,
-            self.item_features(interactions, graph, factors),
+            self.item_features(interactions, graph, factors, embedding),
             np.array(list(self.channel_weights), np.int32),
             self.candidates,
         )
 
     def with_factors(self, bank: Bank, interactions: Interactions, factors: Factors) -> Bank:
-        features = self.item_features(interactions, bank.graph, factors)
-        return bank._replace(factors=as_bytes(factors), item_features=features)
+        stored = as_bytes(factors)
+        features = self.item_features(interactions, bank.graph, factors, bank.embedding)
+        return bank._replace(
+            factors=stored, unit_scales=unit_scales(stored), item_features=features
+        )
 
     def attributes(self, interactions: Interactions, seed: int) -> tuple[ItemGraph, Tokens]:
         if not self.has_attributes or (tokens := interactions.item_tokens) is None:
@@ -138,9 +165,9 @@ class Layout:
         floors[order[: self.candidates // _BESTSELLER_SHARE]] = _ABOVE_ANY_SCORE
         return Prior(boosts, floors, order)
 
-    def _recent_factors(self, interactions: Interactions, factors: Factors, seed: int) -> Factors:
+    def _recent_factors(self, interactions: Interactions, seed: int) -> Factors:
         if not self.has_times:
-            return factors._replace(vectors=np.empty((0, 0), np.int8))
+            return no_factors()
         confidence = 2 * usual_confidence(interactions)
         regularisation = usual_regularisation(interactions, confidence) / 2
         start = random_vectors(interactions, _RECENT_WIDTH, seed)
@@ -149,7 +176,7 @@ class Layout:
         return as_bytes(factorisation.factors(regularisation))
 
     def item_features(
-        self, interactions: Interactions, graph: ItemGraph, factors: Factors
+        self, interactions: Interactions, graph: ItemGraph, factors: Factors, embedding: Factors
     ) -> np.ndarray:
         histories, degrees = interactions.histories, interactions.item_degrees
         log_degrees = np.log1p(degrees)
@@ -159,9 +186,14 @@ class Layout:
         columns = [
             log_degrees,
             neighbourhoods,
-            np.log(np.einsum("ij,ij->i", factors.vectors, factors.vectors) + 1e-8) / 2,
+            *(
+                np.log(_norms(factors.vectors, width) + 1e-4)
+                for width in [self.width, *self.band_widths]
+            ),
             np.log(user_shares / np.maximum(degrees, 1) + 1e-3),
         ]
+        if self.has_embedding:
+            columns.append(np.log(embedding.weighting.item_weights + 1e-4))
         if self.has_values:
             times_seen = np.bincount(histories.items, minlength=len(degrees))
             columns.append((interactions.item_sums(histories.strengths) + 3) / (times_seen + 3))
@@ -182,3 +214,18 @@ class Layout:
         lowest = np.quantile(taken[:, 1:], _OUTLYING, axis=0)
         np.maximum(features[:, 1:], lowest.astype(np.float32), out=features[:, 1:])
         return features
+
+
+def no_factors() -> Factors:
+    """Of width 0, in the types that kernels are compiled for."""
+    empty = np.empty(0, np.float32)
+    return Factors(np.empty((0, 0), np.int8), empty, Weighting(empty, 0.0))
+
+
+def unit_scales(stored: Factors) -> np.ndarray:
+    return 1 / np.maximum(_norms(stored.vectors, channels.BAND_WIDTHS[-1]), 1)
+
+
+def _norms(vectors: np.ndarray, band_width: int) -> np.ndarray:
+    band = vectors[:, -band_width:]
+    return np.sqrt(np.einsum("ij,ij->i", band, band, dtype=np.float32))

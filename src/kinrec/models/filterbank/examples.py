@@ -15,15 +15,14 @@ from kinrec.scoring.filterbank import FilterBankScorer
 _NUM_SAMPLED = 64
 _USUAL_KEPT, _MOST_KEPT = 64, 256
 _KEPT_PER_TARGET = 6
-_MAX_COLUMNS = 2_560_000
 _BLOCK_USERS = 64
 
 
-def example_sizes(targets: Targets) -> tuple[int, int]:
+def example_sizes(targets: Targets, max_columns: int) -> tuple[int, int]:
     """How many best candidates an example keeps, and how many such examples are worth holding."""
     wanted = _KEPT_PER_TARGET * len(targets.items) // max(len(targets), 1)
     kept = int(np.clip(wanted, _USUAL_KEPT, _MOST_KEPT))
-    return kept, _MAX_COLUMNS // (kept + _NUM_SAMPLED)
+    return kept, max_columns // (kept + _NUM_SAMPLED)
 
 
 def collect_examples(

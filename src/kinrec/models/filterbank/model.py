@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.evaluation.calibration import carried_over, pooled
 from kinrec.evaluation.holdout import Check, Holdout, basket_holdouts, holdouts
+from kinrec.graphs import embedding
 from kinrec.graphs.factors import (
     Factorisation,
     random_vectors,
     usual_confidence,
     usual_regularisation,
 )
+from kinrec.kernels.als import Factors
 from kinrec.models.base import Learned, Model
-from kinrec.models.filterbank.bank import Layout
+from kinrec.models.filterbank.bank import Layout, no_factors
 from kinrec.models.filterbank.examples import collect_examples, example_sizes
 from kinrec.models.filterbank.new_items import PRIOR_RATIO, discount, new_items
 from kinrec.models.filterbank.tuning import tune_regularisation
@@ -28,7 +30,7 @@ from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Ranker
-from kinrec.settings import Among, Around, Between, Search, setting
+from kinrec.settings import Among, Around, Between, Search, choice, setting
 
 _SWEEPS = 6
 _BASKET_WIDTH = 128
@@ -47,6 +49,24 @@ _ENOUGH_EXAMPLES = 6000
 _FEW_EXAMPLES = 500
 _PAIR_BUDGET = 600_000
 _MIN_EXAMPLES = 30
+_EMBEDDING_STEPS, _WARM_EMBEDDING_STEPS = 60, 25
+
+
+class _Effort(NamedTuple):
+    """Multiples of the usual sizes, and the readout's."""
+
+    width: int
+    candidates: int
+    holdouts: int
+    example_columns: int
+    hidden_units: int
+    readout_rounds: int
+
+
+_EFFORTS = {
+    "normal": _Effort(1, 1, 1, 2_560_000, 23, 15),
+    "high": _Effort(3, 2, 2, 4_096_000, 47, 25),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +74,7 @@ class FilterBank(Model):
     """A bank of graph filters and a factor model, read out by a network trained on a holdout.
 
     Args:
+        effort: "high" adds an embedding and dearer channels, and raises the default sizes.
         width: The number of factors. By default 256, and fewer for very many users.
         neighbours: How many neighbours each item keeps in the graph.
         candidates: How many items are scored for a list. By default it follows the mean history.
@@ -63,6 +84,7 @@ class FilterBank(Model):
     name = "filterbank"
     checks_itself = True
     follows_attributes = True
+    effort: str = choice("normal", *_EFFORTS)
     width: int | None = setting(None, 1, 2048)
     neighbours: int = setting(256, 1, 10_000)
     candidates: int | None = setting(None, 1, 10_000)
@@ -94,7 +116,11 @@ class _Fit:
         mean_degree = interactions.num_positives / interactions.num_active_users
         is_short = mean_degree < _SHORT_HISTORY
         many = interactions.num_active_users > _MANY_USERS
-        self.width = model.width or ((64 if is_short else 128) if many else 256)
+        self.effort = _EFFORTS[model.effort]
+        width = (64 if is_short else 128) if many else 256
+        self.width = model.width or width * (
+            self.effort.width if interactions.num_items > width else 1
+        )
         candidates = 128 if is_short and many else 64 * min(4 + round(mean_degree / 16), 12)
         self.layout = Layout(
             has_values=bool(strengths.min() < strengths.max()),
@@ -102,9 +128,11 @@ class _Fit:
             has_attributes=interactions.item_tokens is not None,
             repeats=interactions.log.repeats,
             has_goal=interactions.log.goal is not None,
+            has_embedding=model.effort == "high",
             num_types=len(interactions.log.type_names),
+            width=self.width,
             neighbours=model.neighbours,
-            candidates=model.candidates or candidates,
+            candidates=model.candidates or self.effort.candidates * candidates,
         )
         self.confidence = usual_confidence(interactions)
         self.regularisation = model.regularisation or usual_regularisation(
@@ -116,7 +144,8 @@ class _Fit:
             "Lower the settings neighbours and width, or leave out rare items with --min-count.",
         )
         self.start = random_vectors(interactions, self.width, seed)
-        self.sweeps, self.discount = _SWEEPS, PRIOR_RATIO
+        self.free = embedding.random_start(interactions.num_items * self.layout.has_embedding, seed)
+        self.sweeps, self.steps, self.discount = _SWEEPS, _EMBEDDING_STEPS, PRIOR_RATIO
         self.has_segments = segments_of(interactions, seed) is not None
 
     def _bytes_needed(self) -> float:
@@ -125,13 +154,16 @@ class _Fit:
         reach = own.item_sums(np.diff(own.histories.offsets)[own.histories.entry_rows])
         edges = np.minimum(reach, min(self.layout.neighbours, own.num_items)).sum(dtype=float)
         vectors = self.width * (own.num_users + 4 * own.num_items)
+        if self.layout.has_embedding:
+            vectors += embedding.WIDTH * (3 * own.num_users + 8 * own.num_items) + 16 * len(own.log)
         return _BYTES_PER_EVENT * len(own.log) + 24 * edges + 4 * vectors
 
     def run(self, series: Iterator[Holdout]) -> Learned:
         readout, note, check = self._train_on_holdouts(series)
         factorisation = Factorisation(self.interactions, self.start, self.confidence)
         factorisation.sweep(self.sweeps, self.regularisation)
-        scorer = self._scorer(self.interactions, factorisation)
+        embedded = self._embedding(self.interactions, self.free, self.steps)
+        scorer = self._scorer(self.interactions, factorisation, embedded)
         chosen = {
             "width": self.width,
             "candidates": self.layout.candidates,
@@ -151,7 +183,7 @@ class _Fit:
             if len(holdout.tuning) or len(holdout.checking):
                 scorer = self._holdout_scorer(holdout, is_first=num_holdouts == 1)
                 if not kept:
-                    num_kept, limit = example_sizes(holdout.tuning)
+                    num_kept, limit = example_sizes(holdout.tuning, self.effort.example_columns)
                 for own, every in ((blocks, holdout.tuning), (other_events, holdout.engaged)):
                     targets = every.sample(limit - _count(own), self.seed)
                     own += collect_examples(scorer, holdout.histories, targets, num_kept, self.seed)
@@ -160,7 +192,7 @@ class _Fit:
                 num_examples = _count(blocks)
                 num_pairs += holdout.train.num_positives
             enough = _ENOUGH_EXAMPLES if num_pairs < _PAIR_BUDGET else _FEW_EXAMPLES
-            if num_examples >= enough or num_holdouts == _MAX_HOLDOUTS:
+            if num_examples >= self.effort.holdouts * enough or num_holdouts == _MAX_HOLDOUTS:
                 break
 
         readout = None
@@ -173,7 +205,13 @@ class _Fit:
             # Goals are few, so what all events teach comes first, and the goals correct it.
             for own in other_events, blocks:
                 if _count(own) >= _MIN_EXAMPLES:
-                    readout = train_readout(_joined(own), readout, self.seed)
+                    readout = train_readout(
+                        _joined(own),
+                        readout,
+                        self.seed,
+                        hidden_units=self.effort.hidden_units,
+                        max_rounds=self.effort.readout_rounds,
+                    )
             kind = "time window" if holdout.by_time else "random holdout"
             note = (
                 f"The readout was trained on {num_examples:,} examples from {num_holdouts}"
@@ -203,7 +241,8 @@ class _Fit:
         factorisation.sweep(_SWEEPS, self.regularisation)
         if is_first and holdout.by_time:  # At random, a new item is never held out.
             self.discount = discount(new_items(train, self.seed), train, holdout.split.reachable)
-        scorer = self._scorer(train, factorisation)
+        free = embedding.random_start(train.num_items * self.layout.has_embedding, self.seed)
+        scorer = self._scorer(train, factorisation, self._embedding(train, free, _EMBEDDING_STEPS))
         if not is_first:
             return scorer
         if self.model.regularisation is None and len(holdout.tuning) >= _MIN_TUNING_USERS:
@@ -215,11 +254,21 @@ class _Fit:
             scorer = replace(scorer, bank=self.layout.with_factors(scorer.bank, train, factors))
         items = self.interactions.log.item_ids.places(train.log.item_ids)
         self.start[items] = factorisation.item_vectors()
-        self.sweeps = _WARM_SWEEPS
+        if self.layout.has_embedding:
+            self.free[items] = free
+        self.sweeps, self.steps = _WARM_SWEEPS, _WARM_EMBEDDING_STEPS
         return scorer
 
-    def _scorer(self, train: Interactions, factorisation: Factorisation) -> FilterBankScorer:
-        bank = self.layout.build(train, factorisation.factors(self.regularisation), self.seed)
+    def _embedding(self, train: Interactions, free: np.ndarray, num_steps: int) -> Factors:
+        if not self.layout.has_embedding:
+            return no_factors()
+        return embedding.train_embedding(train.matrix(), free, num_steps, self.seed)
+
+    def _scorer(
+        self, train: Interactions, factorisation: Factorisation, embedded: Factors
+    ) -> FilterBankScorer:
+        factors = factorisation.factors(self.regularisation)
+        bank = self.layout.build(train, factors, embedded, self.seed)
         segments = segments_of(train, self.seed, insist=True) if self.has_segments else None
         if (new := new_items(train, self.seed)) is not None:
             new = new._replace(shares=new.shares * np.float32(self.discount))

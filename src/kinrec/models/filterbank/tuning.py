@@ -8,8 +8,9 @@ from kinrec.data.split import Targets
 from kinrec.evaluation.metrics import ndcg
 from kinrec.graphs.factors import Factorisation, as_bytes
 from kinrec.kernels.als import Factors
-from kinrec.kernels.channels import score_by_factors
+from kinrec.kernels.channels import NUM_CHANNELS
 from kinrec.kernels.rows import Histories
+from kinrec.kernels.vector_channels import score_by_factors
 from kinrec.runtime.threads import map_blocks, row_blocks
 from kinrec.scoring.filterbank import FilterBankScorer
 
@@ -69,6 +70,7 @@ def _total_ndcg(
     scores = np.empty(candidates.shape, np.float32)
     work = np.empty((4, factors.vectors.shape[1]), np.float32)
     confidences = np.empty_like(histories.strengths)
-    score_by_factors(factors, histories, np.maximum(candidates, 0), confidences, work, scores)
+    values, real = np.empty((NUM_CHANNELS, scores.shape[1]), np.float32), np.maximum(candidates, 0)
+    score_by_factors(factors, histories, real, confidences, work, values, scores)
     order = np.argsort(np.where(candidates >= 0, -scores, np.inf), axis=1)[:, :_K]
     return float(ndcg(np.take_along_axis(hits, order, axis=1), num_targets).sum())
