@@ -106,7 +106,8 @@ def evaluate(
         raise KinrecError("A file of lists belongs to one training part. Leave out --windows.")
     with use_threads(threads):
         events = read(log)
-        given = [] if test is None else [Part(events, read(test), {"method": "given"})]
+        later = None if test is None else read(test, time_format=events.reading.date_order)
+        given = [] if later is None else [Part(events, later, {"method": "given"})]
         results = [
             compare_ratings(part, labelled, run)
             if task == "rating"

@@ -68,6 +68,10 @@ WRITERS = {
     "row numbers and NULL": lambda path: (
         typed_frame().astype({"code": int}).to_csv(path, sep="\t", na_rep="NULL")
     ),
+    "units and a total": lambda path: path.write_text(
+        PRODUCTS.replace("\n", "\n,,,EUR,,,,,\n", 1) + "Total,,,13.75,,,,,\n"
+    ),
+    "ids with a point": lambda path: typed_frame().to_csv(path, index=False),
     "parquet": lambda path: polars_frame().write_parquet(path),
     "json": lambda path: polars_frame().write_ndjson(path),
     "xlsx": write_sheet,
@@ -118,6 +122,11 @@ def test_case_and_unicode_form_do_not_split_a_category(saved):
     table = read_attributes(saved(text), "item")
     assert contents(table.columns)["kind"][1] == [["caf\xe9"], ["caf\xe9"], [], ["bar"]]
     assert table.titles.tolist() == ["A\u2122", "1.0", "", "b"]
+
+
+def test_half_a_character_in_a_list_stays_an_escape(saved):
+    table = read_attributes(saved('id\ttags\n1\t["\\ud800"]\n2\t["a"]\n'), "item")
+    assert contents(table.columns)["tags"][1] == [['"\\ud800"'], ["a"]]
 
 
 def test_kinds_override(saved):

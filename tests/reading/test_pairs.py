@@ -25,6 +25,12 @@ def test_a_test_file_without_a_header_gives_its_times(tmp_path, pairs):
     assert found.times.tolist() == [887431973, 875693118]
 
 
+def test_units_and_totals_are_no_pairs(tmp_path, pairs):
+    path = tmp_path / "pairs.csv"
+    path.write_text("user,item\n-,\n17850.0,a\nTotal,1\n")
+    assert pairs(read_pairs(path)) == [("17850", "a")]
+
+
 def test_lists_frames_and_logs_agree(pairs):
     rows = [(42.0, "b", 1609459200), (7, "a", None)]
     frame = pd.DataFrame(rows, columns=["user", "item", "time"])

@@ -37,6 +37,7 @@ def test_real_logs_need_no_option(name, events, users, kind, has_times):
         ("ml-1m/movies.dat", "item", 3883, "tl", "Toy Story (1995)"),
         ("ml-1m/users.dat", "user", 6040, "cnnc", None),
         ("ml-latest-small/movies.csv", "item", 9742, "lt", "Toy Story (1995)"),
+        ("lastfm-hetrec/artists.dat", "item", 17_632, "t", "MALICE MIZER"),
         ("complete-journey/products.parquet", "item", 92_331, "c" * 6, None),
         ("complete-journey/demographics.parquet", "user", 801, "c" * 7, None),
         ("book-crossing/BX-Users.excerpt.csv", "user", 22_816, "nl", None),

@@ -1,9 +1,13 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import os
+import re
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -15,6 +19,15 @@ from kinrec.reading import read
 CLEAN = "user,item,rating\nu1,007,4.5\nu2,café,3\nu1,7,1\n"
 BODY = CLEAN.partition("\n")[2]
 EVENTS = [("u1", "007"), ("u2", "café"), ("u1", "7")]
+
+
+def zipped(*names):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return content.getvalue()
+
+
 SAVED_AS = {
     "clean": CLEAN,
     "no header": BODY,
@@ -38,7 +51,22 @@ SAVED_AS = {
     "utf-8 with a mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),
+    "joined, each with a mark": b"".join(
+        part.encode("utf-8-sig") for part in CLEAN.replace("u2", "|user,item,rating\nu2").split("|")
+    ),
+    "single quotes": re.sub(r"([^,\n]+)", r"'\1'", CLEAN),
+    "each line in one cell": re.sub(r"(.+)", r'"\1"', CLEAN),
+    "spare separator in the header": "user,item,rating,\n" + BODY,
+    "row names of R": "user item rating\n1 u1 007 4.5\n2 u2 café 3\n3 u1 7 1\n",
+    "units": "user,item,rating\n-,(code),stars\n" + BODY,
+    "total": CLEAN + "Total,3,8.5\n",
+    "database client": "user|item|rating\n--+--+--\n" + BODY.replace(",", "|") + "(3 rows)\n",
+    "closing remark": CLEAN + "\nExported by the shop, 3 May\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped("data/log.csv", "__MACOSX/._log.csv"),
 }
 
 
@@ -55,6 +83,35 @@ def test_ids_stay_as_written_and_only_an_empty_cell_is_missing(read_file):
     log = read_file("user,item\n" + "".join(f"u,{item}\n" for item in items))
     assert log.item_ids.tolist() == ["007", "07", "7", "NA", "nan", "null"]
     assert (log.reading.rows, log.reading.left_out) == (7, {"no item": 1})
+
+
+@pytest.mark.parametrize(
+    ("written", "ids"),
+    [
+        (["17850.0", "17850", "12,00", "guest"], ["17850", "17850", "12", "guest"]),
+        (["17,850", "1e+05", "1.2000e+01", '="007"'], ["17850", "100000", "12", "007"]),
+        (["1.0", "1.5", "1"], ["1.0", "1.5", "1"]),
+        (["17.000", "07.0"], ["17.000", "07.0"]),
+        (["C1", "NULL", "C2"], ["C1", "C2"]),
+        (["ann", "nan"], ["ann", "nan"]),
+    ],
+)
+def test_ids_that_an_export_respelled(read_file, pairs, written, ids):
+    log = read_file("user;item\n" + "".join(f"{user};a\n" for user in written))
+    assert [user for user, _ in pairs(log)] == ids
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user,item\nann,1\nTotal,2\n",
+        "user,item\nAnn Lee,a\n\nBo Ek,b\n",
+        "user,item\nguest,book\n1,2\n",
+        'user,item,note\n1,a,\n2,b,"two\nshort lines"\n',
+    ],
+)
+def test_rows_that_only_look_like_units_totals_or_remarks_stay(read_file, text):
+    assert len(read_file(text)) == 2
 
 
 IDS = st.text("ab07é电\uffee😀,;\t\"'\n #", min_size=1, max_size=4).filter(
@@ -85,6 +142,21 @@ def test_encodings_under_the_c_locale(tmp_path):
     assert output.splitlines() == [ascii(["café", "电影"])] * 3
 
 
+@pytest.mark.parametrize(
+    ("encoding", "title"),
+    [
+        ("cp1252", "Hyvää päivää"),
+        ("cp1250", "Książka dla dzieci"),
+        ("cp1251", "Книга для детей"),
+        ("cp932", "コーヒー豆"),
+        ("gb18030", "儿童图书"),
+    ],
+)
+def test_code_pages(read_file, encoding, title):
+    text = "user,item,title\n" + "".join(f"{user},1,{title}\n" for user in range(1000, 1020))
+    assert read_file(text.encode(encoding)).titles.tolist() == [title]
+
+
 def test_another_code_page_is_noted_and_can_be_named(read_file):
     content = "user,item\nu,чай\n".encode("cp1251")
     assert "--encoding" in read_file(content).reading.notes[0]
@@ -104,6 +176,14 @@ def test_another_code_page_is_noted_and_can_be_named(read_file):
 )
 def test_cells_that_look_like_syntax(read_file, pairs, text, items):
     assert [item for _, item in pairs(read_file(text))] == items
+
+
+@pytest.mark.parametrize(
+    ("cell", "item"), [('"Weird Al" hits', '"Weird Al" hits'), ('"12"" mix"', '12" mix')]
+)
+def test_a_tsv_files_first_quote_may_come_late(read_file, cell, item):
+    log = read_file("user\titem\n" + "1\ta\n" * 20_000 + f"2\t{cell}\n3\ta\n")
+    assert log.item_ids.tolist() == [item, "a"]
 
 
 @pytest.mark.parametrize("name", ["it's.csv", "a*[1]?.csv", "http:example", "user=7.parquet"])
@@ -143,6 +223,9 @@ def test_even_lines_of_distinct_users_need_a_layout(read_file):
         (CLEAN + 'u3,"b,1\nu4,c,2\n', "line 5 has a quote"),
         ('"1"\t"2"\n"3"\t"4', "line 2 has a quote"),
         (gzip.compress(CLEAN.encode())[:-9], "cut off"),
+        (zipped("a.csv", "b.csv"), "a.csv, b.csv. Unpack"),
+        (CLEAN + "u3", "line 5 does not have 3 cells"),
+        ("user,item\nu,4.00638E+12\n", "line 2.*rounded"),
         ("user,item\nu," + "x" * 5000, "line 2.*limit"),
         ("user,item\nu," + "x" * 2**22, "limit of 2 MiB"),
         (gzip.compress(b"1,2\n" * 2**18) * 80, "limit of 64 MiB"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import kinrec
 from kinrec.errors import KinrecError
 
 DAY = 1611878400  # 2021-01-29 in UTC
@@ -28,6 +29,13 @@ def read_column(read_file):
         ("January 29th, 2021 12:00 am", DAY),
         ("29-Jan-21", DAY),
         ("Fri, 29 Jan 2021 07:01:00 GMT", MORNING),
+        ("29JAN2021:07:01:00", MORNING),
+        ("Fri Jan 29 07:01:00 +0000 2021", MORNING),
+        ("Fri Jan 29 2021 08:01:00 GMT+0100 (CET)", MORNING),
+        ("2021年1月29日 7:01", MORNING),
+        ("20210129T070100Z", MORNING),
+        ("44225,25", DAY + 6 * 3600),
+        ("1,611,878,400", DAY),
         ("20210129", DAY),
         ("20210129070100", MORNING),
         ("44225.25", DAY + 6 * 3600),
@@ -82,6 +90,7 @@ def test_bad_times_are_refused(read_column, cells, message):
         (["1,234.5", "2,000"], [1234.5, 2000]),
         (["1.234,5", "2\u00a0000"], [1234.5, 2000]),
         (["\u22122", "(3)", "4-"], [-2, -3, -4]),
+        (["2 pcs", "\uff11\uff12", "NA", "NULL", "#N/A"], [2, 12, np.nan, np.nan, np.nan]),
     ],
 )
 def test_number_spellings(read_column, cells, values):
@@ -95,7 +104,31 @@ def test_a_mark_before_three_digits_needs_the_option(read_column, cell, thousand
     assert read_column("quantity", ["5", cell], decimal=thousands).values.tolist() == [5, 1234]
 
 
-@pytest.mark.parametrize("cell", ["nan", "inf", "1e999", "about 3", "1_000", "-"])
+@pytest.mark.parametrize(("price", "quantity"), [("2,50", 1234), ("2.50", 1.234)])
+def test_another_column_settles_the_mark(read_file, price, quantity):
+    assert read_file(f"user;item;qty;price\nu;a;1.234;{price}\n").values.tolist() == [quantity]
+
+
+def test_a_time_of_day_beside_the_date_is_added(read_file):
+    log = read_file("user,item,Date,Time\nu,a,29/01/2021,7:01 AM\nu,b,29/01/2021,\n")
+    assert log.times.tolist() == [MORNING, DAY]
+    assert read_file("user,item,date,time\nu,a,2021-01-29,12.5\n").times.tolist() == [DAY]
+
+
+@pytest.mark.parametrize("cell", ["01/02/2021", "2021/2/1", "Feb 1, 2021", "20210201", 1612137600])
+def test_a_logs_order_of_day_and_month_suits_any_related_file(read_column, cell):
+    order = read_column("date", ["29/01/2021"]).reading.date_order
+    assert read_column("date", [cell], time_format=order).times.tolist() == [DAY + 3 * 86400]
+
+
+def test_a_test_file_follows_the_logs_order_of_day_and_month(tmp_path):
+    log, test = tmp_path / "log", tmp_path / "test"
+    log.write_text("user,item,date\n1,a,29/01/2021\n2,b,30/01/2021\n")
+    test.write_text("user,item,date\n1,b,01/02/2021\n")
+    assert kinrec.evaluate(log, "popular", test=test).split["pairs"] == 1
+
+
+@pytest.mark.parametrize("cell", ["inf", "1e999", "about 3", "1_000"])
 def test_a_value_that_is_no_number_is_refused_with_its_line(read_file, cell):
     with pytest.raises(KinrecError, match=f"line 7: '{cell}' in qty"):
         read_file(f'Title\nuser,item,qty\n\nu,"two\nlines",1\n,left out,x\nu,b,{cell}\n')

@@ -76,15 +76,15 @@ def test_a_log_is_returned_as_is():
     assert read(log) is log
 
 
-def test_polars_and_files_need_neither_pandas_nor_pyarrow(tmp_path):
+def test_polars_and_files_import_no_pandas(tmp_path):
     FRAME.to_parquet(tmp_path / "log")
     code = (
-        "import sys; sys.modules.update(pandas=None, pyarrow=None)\n"
-        "import polars; from kinrec.reading import read\n"
-        "print(len(read(sys.argv[1])), len(read(polars.read_parquet(sys.argv[1]))))"
+        "import sys, polars; from kinrec.reading import read\n"
+        "print(len(read(sys.argv[1])), len(read(polars.read_parquet(sys.argv[1]))))\n"
+        "print('pandas' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "log"], text=True)
-    assert output.split() == ["2", "2"]
+    assert output.split() == ["2", "2", "False"]
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
@@ -104,6 +104,22 @@ def test_the_sheet_with_a_log_is_found_and_two_need_a_choice(read_file, pairs):
     with pytest.raises(KinrecError, match=r"'spring', 'fall'.*--sheet"):
         read_file(workbook(spring=first, fall=second))
     assert pairs(read_file(workbook(spring=first, fall=second), sheet="FALL")) == [("1", "b")]
+
+
+def test_a_csv_file_that_excel_kept_in_one_column(read_file, pairs):
+    assert pairs(read_file(workbook(sales=[["user,item"], ["1,a"]]))) == [("1", "a")]
+
+
+def test_a_point_in_a_cell_of_text_may_mark_thousands(read_file):
+    header = ["user", "item", "qty"]
+    assert read_file(workbook(sales=[header, [1, 2, 1.234]])).values.tolist() == [1.234]
+    with pytest.raises(KinrecError, match="--decimal"):
+        read_file(workbook(sales=[header, [1, 2, "1.234"]]))
+
+
+def test_json_by_columns_is_refused(read_file):
+    with pytest.raises(KinrecError, match="an object for each row"):
+        read_file(FRAME.to_json(date_format="iso"))
 
 
 def test_a_bad_cell_is_placed_by_the_sheets_row_number(read_file):

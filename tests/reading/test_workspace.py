@@ -14,6 +14,15 @@ def test_duckdb_keeps_to_the_thread_budget_and_fetches_no_extension():
         assert workspace.database.execute(query).fetchall() == [(3, False, False)]
 
 
+def test_the_temporary_folders_name_is_only_a_name(read_file, tmp_path, monkeypatch):
+    (folder := tmp_path / "c0=it's [a]*").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    for text in ("user,item\nu,a\n", '{"user": "u", "item": "a"}', "u 1 2\nv1\n"):
+        layout = "adjacency" if text.startswith("u ") else None
+        assert read_file(text, layout=layout).user_ids.tolist() == ["u"]
+    assert not list(folder.iterdir())
+
+
 def test_ctrl_c_during_a_query_is_an_interrupt_and_leaves_no_file():
     def query_for_long(workspace):
         workspace.stage(b"scratch")

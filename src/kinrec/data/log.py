@@ -41,6 +41,11 @@ class Reading:
     digest: str = ""
     time_format: str | None = None
 
+    @property
+    def date_order(self) -> str | None:
+        """The part of `time_format` that holds for a related file, however that writes times."""
+        return self.time_format if self.time_format in ("day-first", "month-first") else None
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Log:

@@ -10,13 +10,12 @@ import numpy as np
 from kinrec.data.attributes import Attributes
 from kinrec.data.ids import Ids, Texts
 from kinrec.errors import KinrecError
-from kinrec.reading.cells import Cells, cell_sql, header_sql
-from kinrec.reading.columns import choose_id, choose_title
+from kinrec.reading.cells import Cells, load_cells
+from kinrec.reading.columns import choose_id, choose_title, column_names
 from kinrec.reading.kinds import Column, given_kind, names_column
-from kinrec.reading.limits import check_rows
 from kinrec.reading.options import Options
 from kinrec.reading.sources import open_table, source_name
-from kinrec.reading.table import Table, Workspace
+from kinrec.reading.table import listed
 
 
 def read_attributes(
@@ -66,7 +65,10 @@ def load_attributes(
         workspace.notes.insert(
             0, f"The {options.describes}s in {source_name(source)} have ids in {table.name(key)}."
         )
-        cells = _load_cells(table, key, workspace)
+        indices = range(len(column_names(table, workspace)))
+        columns = {f"a{index}": index for index in indices}
+        loaded, _ = load_cells(table, columns, [key, *indices[:2]], workspace)
+        cells = dict(enumerate(loaded.values()))
         ids, rows = _last_rows(cells.pop(key), workspace.notes)
         if table.names and not table.names[0] and cells.pop(0, None):
             workspace.notes.append("Column 1 has no name, and was dropped as row numbers.")
@@ -93,28 +95,16 @@ def load_attributes(
 def check_kinds_apply(kinds: Mapping[str, str], names: list[str]) -> None:
     for key in kinds:
         if not any(names_column(key, name) for name in names):
-            listed = ", ".join(names[:60]) or "there are none"
             raise KinrecError(
                 f"--attribute names {key!r}, which is no column of --items, --users or"
-                f" --context-column. Give one of theirs: {listed}."
+                f" --context-column. Give one of theirs: {listed(names) or 'there are none'}."
             )
-
-
-def _load_cells(table: Table, key: int, workspace: Workspace) -> dict[int, Cells]:
-    database = workspace.database
-    types = database.sql(table.query).types
-    indices = range(len(types))
-    is_header = header_sql(table, types, [key, *indices[:2]])
-    taken = [f"if({is_header}, NULL, {cell_sql(index, types)}) AS a{index}" for index in indices]
-    database.execute(f"CREATE TABLE cells AS SELECT {', '.join(taken)} FROM ({table.query})")
-    return {index: Cells(database, table, f"a{index}", table.name(index)) for index in indices}
 
 
 def _last_rows(cells: Cells, notes: list[str]) -> tuple[Ids, np.ndarray]:
     """The ids, and the last row of each."""
     ids, codes = cells.ids(notes)
-    check_rows(len(codes))
-    if not ids:
+    if not len(ids):
         raise KinrecError(f"no row has an id in {cells.name}. Give a table with ids.")
     filled = np.flatnonzero(codes >= 0)
     rows = np.zeros(len(ids), np.int64)
@@ -123,4 +113,4 @@ def _last_rows(cells: Cells, notes: list[str]) -> tuple[Ids, np.ndarray]:
         notes.append(f"Rows without an id, which were left out: {unnamed:,}.")
     if repeated := len(filled) - len(ids):
         notes.append(f"Rows that a later row with the same id replaced: {repeated:,}.")
-    return Ids.of(ids), rows
+    return ids, rows

@@ -1,46 +1,88 @@
-"""One column of the chosen cells, and how it becomes numbers or is refused."""
+"""The chosen columns of a table, and how each becomes ids or numbers or is refused."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kinrec.data.ids import Ids
 from kinrec.errors import KinrecError
-from kinrec.reading.limits import MAX_ID_LENGTH
-from kinrec.reading.table import Table, literal, shown
+from kinrec.reading.frames import ArrowStream
+from kinrec.reading.limits import MAX_ID_LENGTH, check_rows
+from kinrec.reading.spelling import NO_NUMBER, ROUNDED, SUSPECT, plain_ids
+from kinrec.reading.table import Table, Workspace, literal, shown
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _FRACTIONAL = re.compile(r"FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
 _SCALAR = re.compile(r"U?[A-Z]*INT(EGER)?|BOOLEAN|DATE|TIMESTAMP[A-Z_ ]*")
+_NUMERIC_ROLES = "time", "clock", "value"
 
 
-def cell_sql(index: int, types: Sequence[object], as_text: bool = True) -> str:
+def load_cells(
+    table: Table, columns: dict[str, int], keys: list[int], workspace: Workspace
+) -> tuple[dict[str, Cells], np.ndarray]:
+    """Copy some columns in one scan. Also returns which rows repeat the header in `keys`."""
+    database = workspace.database
+    types = list(map(str, database.sql(table.query).types))
+    is_header = "false"
+    if table.names and all(types[index] == "VARCHAR" for index in keys):
+        is_header = " AND ".join(f"c{index} = {literal(table.names[index])}" for index in keys)
+    taken = [
+        f'{_cell_sql(f"c{index}", types[index], role in _NUMERIC_ROLES)} AS "{role}"'
+        for role, index in columns.items()
+    ]
+    database.execute(
+        f"""CREATE TABLE cells AS SELECT coalesce({is_header}, false) AS is_header,
+        {", ".join(taken)} FROM ({table.query})"""
+    )
+    cells = {role: Cells(database, table, role, table.name(at)) for role, at in columns.items()}
+    is_repeat = Cells(database, table, "is_header", "").fetch("cell")
+    check_rows(len(is_repeat))
+    empty_rows(cells, is_repeat)
+    return cells, is_repeat
+
+
+def empty_rows(cells: dict[str, Cells], is_dropped: np.ndarray) -> None:
+    """Empty these rows' cells, so that nothing in them is refused."""
+    if cells and is_dropped.any():
+        database = next(iter(cells.values())).database
+        database.register("dropped", {"row": np.flatnonzero(is_dropped)})
+        emptied = ", ".join(f'"{each.role}" = NULL' for each in cells.values())
+        database.execute(f"UPDATE cells SET {emptied} WHERE rowid IN (FROM dropped)")
+
+
+def is_empty(cells: dict[str, Cells]) -> np.ndarray:
+    return np.all([each.fetch("cell IS NULL") for each in cells.values()], axis=0)
+
+
+def numbered(texts: list[str]) -> tuple[Ids, np.ndarray]:
+    """The distinct texts in order, and each one's index into them."""
+    codes = {text: code for code, text in enumerate(sorted(set(texts)))}
+    return Ids.of(codes), np.array([codes[text] for text in texts], np.int32)
+
+
+def _cell_sql(column: str, sql_type: str, is_numeric: bool) -> str:
     """SQL for a cell, NULL where it is empty. As text, numbers are spelled as `as_id` does."""
-    column, sql_type = f"c{index}", str(types[index])
     if _FRACTIONAL.fullmatch(sql_type):
         whole = f"CASE WHEN {column} = trunc({column}) THEN try_cast({column} AS HUGEINT) END"
-        cell = f"coalesce(({whole})::VARCHAR, {column}::VARCHAR)" if as_text else column
+        cell = column if is_numeric else f"coalesce(({whole})::VARCHAR, {column}::VARCHAR)"
         return f"CASE WHEN NOT isnan({column}) THEN {cell} END"
-    if _SCALAR.fullmatch(sql_type) and not as_text:
-        return column
     if sql_type.endswith("]"):
         return f"to_json({column})::VARCHAR"
-    return f"nullif({column}::VARCHAR, '')"
-
-
-def header_sql(table: Table, types: Sequence[object], indices: list[int]) -> str:
-    """SQL for whether a row repeats the header in these columns."""
-    if not table.names or any(str(types[index]) != "VARCHAR" for index in indices):
-        return "false"
-    is_name = " AND ".join(f"c{index} = {literal(table.names[index])}" for index in indices)
-    return f"coalesce({is_name}, false)"
+    text = f"{column}::VARCHAR"
+    if not is_numeric:
+        return f"nullif({text}, '')"
+    if _SCALAR.fullmatch(sql_type):
+        return column
+    missing = ", ".join(map(literal, ["", *NO_NUMBER]))
+    return f"""CASE WHEN {text} >= '0' AND {text} < ':' THEN {text}
+        WHEN lower(trim({text})) NOT IN ({missing}) THEN {text} END"""
 
 
 @dataclass(frozen=True)
@@ -75,55 +117,90 @@ class Cells:
         """An expression of `cell` for every row, NaN where it gives NULL."""
         return self.fetch(f"coalesce(({expression})::DOUBLE, 'nan')")
 
-    def parse(self, expression: str, parts: str) -> np.ndarray:
-        """Like `numbers` for a costly expression of `parts`, worked out once a distinct cell."""
+    def sample(self) -> list[str]:
+        """The first cells that are not empty."""
+        query = f"SELECT cell::VARCHAR FROM {self.query} WHERE cell IS NOT NULL LIMIT 1000"
+        return [cell for (cell,) in self.database.execute(query).fetchall()]
+
+    def parse(self, parts: str, *expressions: str) -> list[np.ndarray]:
+        """Like `numbers` for costly expressions of `parts`, worked out once a distinct cell."""
+        texts, codes = self._encoded()
+        self._register(texts)
+        numbers = (
+            f"coalesce(({sql})::DOUBLE, 'nan') AS n{at}" for at, sql in enumerate(expressions)
+        )
         found = self.database.execute(
-            f"""SELECT row, coalesce(number, 'nan') AS number FROM {self.query} JOIN (
-                SELECT cell, ({expression})::DOUBLE AS number FROM (
-                    SELECT cell, {parts} AS parts FROM (SELECT DISTINCT cell FROM {self.query})
-                )) USING (cell)"""
+            f"""SELECT {", ".join(numbers)}
+            FROM (SELECT {parts} AS parts FROM (SELECT nullif(cell, '') AS cell FROM texts))"""
         ).fetchnumpy()
-        numbers = np.full(len(self.filled), np.nan)
-        numbers[found["row"]] = found["number"]
-        return numbers
+        return [np.asarray(each)[codes] for each in found.values()]
 
-    def distinct(self) -> tuple[list[str], np.ndarray]:
+    def distinct(self) -> tuple[Ids, np.ndarray]:
         """The distinct cells in order, and each row's index into them, -1 where it is empty."""
-        if not self.database.execute(f"FROM {self.query} WHERE cell NOTNULL LIMIT 1").fetchall():
-            return [], np.full(len(self), -1, np.int32)
-        # DuckDB sorts text by its UTF-8 bytes, which is code point order.
-        cells = f"SELECT DISTINCT cell FROM {self.query} WHERE cell IS NOT NULL ORDER BY cell"
-        self.database.execute(f"CREATE TYPE {self.role}_id AS ENUM ({cells})")
-        ((texts,),) = self.database.execute(f"SELECT enum_range(NULL::{self.role}_id)").fetchall()
-        return texts, self.fetch(f"coalesce(enum_code(cell::{self.role}_id)::INTEGER, -1)")
+        from pyarrow.compute import sort_indices
 
-    def ids(self, notes: list[str]) -> tuple[list[str], np.ndarray]:
+        texts, codes = self._encoded()
+        # Arrow sorts text by its UTF-8 bytes, which is code point order.
+        order = sort_indices(texts)
+        _, offsets, utf8 = texts.take(order).buffers()
+        starts = np.frombuffer(offsets, np.int64, len(texts) + 1)
+        empty = int(len(texts) > 0 and starts[1] == 0)
+        ranks = np.empty(len(texts), np.int32)
+        ranks[np.from_dlpack(order).astype(np.int64)] = np.arange(len(texts)) - empty
+        ids = Ids(np.frombuffer(utf8, np.uint8, starts[-1]).copy(), starts[empty:].copy())
+        return ids, ranks[codes]
+
+    def ids(self, notes: list[str]) -> tuple[Ids, np.ndarray]:
         """Like `distinct`, for cells that have to be ids."""
+        from pyarrow.compute import match_substring_regex
+
+        ids, codes = self.distinct()
         self.refuse_any(
-            self.fetch(f"coalesce(strlen(cell) > {MAX_ID_LENGTH}, false)"),
+            np.append(np.diff(ids.offsets) > MAX_ID_LENGTH, False)[codes],
             f"is over the limit of {MAX_ID_LENGTH:,} bytes for an id. Check that it is the column.",
         )
-        ids, codes = self.distinct()
-        if ids and all(text[0] == "[" and text[-1] == "]" for text in ids):
+        if len(ids) and all(ids[at][0] + ids[at][-1] == "[]" for at in range(len(ids))):
             raise KinrecError(
                 f"{self.name} holds lists, such as {shown(ids[0])}. Give a row for each event."
             )
-        if ids and all(text.endswith(".0") for text in ids):
-            notes.append(f"Every id in {self.name} ends in .0, and is kept so: {ids[0]}.")
+        if match_substring_regex(ids.to_arrow(), SUSPECT).true_count:
+            return self._respelled(ids.tolist(), codes, notes)
         return ids, codes
 
-    def hashes(self) -> np.ndarray:
-        """The first 64 bits of each cell's MD5, which no version changes; 0 where it is empty."""
-        # An order's rows mostly come together, so only the first of each run is looked up.
-        runs = self.database.execute(
-            f"""WITH runs AS MATERIALIZED (
-                SELECT row, cell FROM (SELECT *, lag(cell) OVER () AS above FROM {self.query})
-                WHERE row = 0 OR cell IS DISTINCT FROM above)
-            SELECT row, coalesce(number, 0)::UBIGINT AS number FROM runs LEFT JOIN (
-                SELECT cell, greatest(('0x' || left(md5(cell), 16))::UBIGINT, 1) AS number
-                FROM (SELECT DISTINCT cell FROM runs)) USING (cell) ORDER BY row"""
-        ).fetchnumpy()
-        return np.repeat(runs["number"], np.diff(runs["row"], append=len(self)))
+    def hashes(self, ids: Ids) -> np.ndarray:
+        """The first 64 bits of each id's MD5, which no version changes. None is 0."""
+        self._register(ids.to_arrow())
+        query = "SELECT greatest(('0x' || left(md5(cell), 16))::UBIGINT, 1) AS hash FROM texts"
+        return np.asarray(self.database.execute(query).fetchnumpy()["hash"], np.uint64)
+
+    def _encoded(self) -> tuple[Any, np.ndarray]:
+        """The distinct cells as an Arrow array in no order, and each row's index into them."""
+        query = f"SELECT coalesce(cell::VARCHAR, '') FROM {self.query}"
+        encoded = self.database.sql(query).to_arrow_table()[0].dictionary_encode().combine_chunks()
+        # Arrow's own `to_numpy` would import pandas.
+        return encoded.dictionary, np.from_dlpack(encoded.indices)
+
+    def _register(self, texts: Any) -> None:
+        from pyarrow import RecordBatch
+
+        self.database.register("texts", ArrowStream(RecordBatch.from_arrays([texts], ["cell"])))
+
+    def _respelled(
+        self, written: list[str], codes: np.ndarray, notes: list[str]
+    ) -> tuple[Ids, np.ndarray]:
+        is_rounded = np.array([*(bool(ROUNDED.fullmatch(text)) for text in written), False])[codes]
+        # A stray one is junk, like those that any large log has.
+        if is_rounded.mean() > 0.01:
+            self.refuse_any(
+                is_rounded,
+                "is an id that a spreadsheet has rounded. Export that column again as text.",
+            )
+        plain = plain_ids(written)
+        if changed := [(old, new) for old, new in zip(written, plain, strict=True) if old != new]:
+            old, new = changed[0]
+            notes.append(f"In {self.name}, {shown(old)} and its like were read as {shown(new)}.")
+        ids, numbering = numbered(["", *plain])
+        return ids.subset(np.arange(1, len(ids))), numbering[codes + 1] - 1
 
     def failures(self, numbers: np.ndarray) -> np.ndarray:
         return self.filled & ~np.isfinite(numbers)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from kinrec.errors import KinrecError
 from kinrec.reading.options import Options
-from kinrec.reading.table import Table, Workspace
+from kinrec.reading.table import Table, Workspace, listed
 
 _ID = "(id|no|nr|num|number|code|key|idx|index|uuid)"
 _USER = (
@@ -69,7 +69,11 @@ ID_NAMES = {
 }
 _BARE_NAMES = {"user": f"users?|{_USER}", "item": f"items?|{_ITEM}"}
 
-DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?|[A-Za-z]{3,9} \d\d?, \d{4}.*"
+DATE = (
+    r"([A-Za-z]{3,6}day, |[A-Z][a-z]{2}, )?"
+    r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ,].*)?"
+    r"|[A-Za-z]{3,9} \d\d?, \d{4}.*|\d\d[A-Za-z]{3}\d{4}([: ].*)?|\d{4}年\d\d?月\d\d?日.*)"
+)
 _TIME = re.compile(rf"{DATE}|(19|20)\d\d[01]\d[0-3]\d|([3-9]|[12]\d)\d{{8}}(\d{{3}})*(\.\d+)?")
 _UNSPLIT = re.compile(r".*[\t;].*|\d+ \d+.*")
 _TIME_HINT = re.compile(r"(?i)date|time|_at$")
@@ -156,6 +160,13 @@ def choose_columns(table: Table, options: Options, workspace: Workspace) -> dict
     return {role: chosen[role] for role in ROLES if role in chosen}
 
 
+def clock_beside(table: Table, columns: dict[str, int]) -> dict[str, int]:
+    """The column that may hold the time of day for the chosen dates, under the role "clock"."""
+    found = _best_matches(table.names or [], [f"{_EVENT}?time(ofday)?{_ZONE}"])
+    is_free = "time" in columns and len(found) == 1 and found[0] not in columns.values()
+    return {"clock": found[0]} if is_free else {}
+
+
 def _has_orders(table: Table, options: Options) -> bool:
     if "order" in options.columns:
         return bool(table.names) and str(options.columns["order"]).casefold() != "none"
@@ -210,6 +221,7 @@ def _by_content(role: str, sample: list[tuple], free: list[int]) -> list[int]:
 
 
 def _refusal(cause: str, role: str, names: list[str], option: str | None = None) -> KinrecError:
-    listed = ", ".join(name[:40] for name in names[:30]) + (", ..." if len(names) > 30 else "")
     option = option or f"--{role}-column" + ("" if role in ("user", "item") else ", or none")
-    return KinrecError(f"{cause}. The columns are: {listed}. Give a name or position in {option}.")
+    return KinrecError(
+        f"{cause}. The columns are: {listed(names)}. Give a name or position in {option}."
+    )

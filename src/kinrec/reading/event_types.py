@@ -16,6 +16,7 @@ from kinrec.errors import KinrecError
 from kinrec.reading.cells import Cells
 from kinrec.reading.columns import plain_name
 from kinrec.reading.options import Options
+from kinrec.reading.table import listed
 
 # A column with more values than this only happens to have a usual name.
 _MOST_UNASKED_TYPES = 50
@@ -31,7 +32,7 @@ _BUYING = (
 def with_types(log: Log, cells: Cells, keep: np.ndarray, options: Options, notes: list[str]) -> Log:
     written, codes = cells.distinct()
     codes = codes[keep] + 1
-    names = ["", *map(_type_name, written)]
+    names = ["", *map(_type_name, written.tolist())]
     counts: Counter[str] = Counter()
     for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):
         counts[name] += count
@@ -64,8 +65,9 @@ def find_goal(goal: object, names: Sequence[str]) -> str:
     if not names:
         raise KinrecError("--goal needs types of event. Give --event-column, or leave it out.")
     if (name := _type_name(as_id(goal))) not in names:
-        listed = ", ".join(each[:40] for each in names[:30]) + (", ..." if len(names) > 30 else "")
-        raise KinrecError(f"no event has the type {goal!r}. Give one of these in --goal: {listed}.")
+        raise KinrecError(
+            f"no event has the type {goal!r}. Give one of these in --goal: {listed(names)}."
+        )
     return name
 
 

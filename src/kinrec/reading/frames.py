@@ -28,7 +28,7 @@ def frame_table(source: Any, options: Options, workspace: Workspace) -> Table:
             "it is not a kind of log or table. Give a path, a pandas, Polars or Arrow table,"
             " or for a log a SciPy sparse matrix."
         )
-    workspace.database.register("frame", _ArrowStream(source))
+    workspace.database.register("frame", ArrowStream(source))
     return typed_table("frame", workspace)
 
 
@@ -39,8 +39,8 @@ def typed_table(relation: str, workspace: Workspace) -> Table:
     return Table(f"FROM {relation} AS source({columns})", names)
 
 
-class _ArrowStream:
-    """Hides a Polars frame's type from DuckDB, which would convert it with pyarrow."""
+class ArrowStream:
+    """Hides a table's type from DuckDB, which would convert it or import pandas for it."""
 
     def __init__(self, source: Any) -> None:
         self._source = source

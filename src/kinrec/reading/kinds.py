@@ -16,13 +16,12 @@ from kinrec.data.ids import Ids, as_id
 from kinrec.kernels.rows import Rows, offsets_of
 from kinrec.reading.cells import Cells
 from kinrec.reading.columns import DATE, plain_name
+from kinrec.reading.numerals import AMBIGUOUS_MARK, UNIT, number_readings
+from kinrec.reading.spelling import MISSING
 from kinrec.reading.table import shown
 from kinrec.reading.times import date_readings
-from kinrec.reading.values import AMBIGUOUS_MARK, decimal_marks, parse_numbers
 
-_MISSING = re.compile(
-    r"|null|n/?a|na[nt]|<na>|\\n|\?|-|\[\]|-?inf|#(n/a|div/0!|name\?|(null|num|ref|value)!)"
-)
+_MISSING = MISSING | {"", "[]", "inf", "-inf"}
 
 # The share of a column's distinct cells that makes it one of numbers, dates, links or codes.
 _NEARLY_ALL = 0.9
@@ -30,10 +29,9 @@ _CODE_NAME = re.compile(
     r"(?i:(^|[\W_])(id|code|key|no|nr|sku|ean|upc|gtin|isbn\d*|zip|plz|phone)$"
     r"|(zip|post|postal|bar)code$)|[a-z](Id|ID|Code|Key|No)$"
 )
-_CURRENCY = "[$€£¥₹%]"
-_NUMBER = re.compile(rf"[-+(\u2212]?{_CURRENCY}? ?[-+]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)$€£¥₹%]?")
+_NUMBER = re.compile(rf"[-+(\u2212]?{UNIT}? ?[-+]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?([-)]|{UNIT})?")
 _LINK = re.compile(r"(?i)(https?://|www\.).*|\S+\.(jpe?g|png|gif|webp)|\S+@\S+\.\w+")
-_WORD = re.compile(r"[^\W_]+(?:['\u2019][^\W_]+)*")
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 
 
 def given_kind(kinds: Mapping[str, str], name: str) -> str | None:
@@ -49,8 +47,8 @@ class Column:
 
     def __init__(self, cells: Cells, rows: np.ndarray, notes: list[str]) -> None:
         self._cells, self._rows, self._notes = cells, rows, notes
-        written, codes = cells.distinct()
-        codes = codes[rows]
+        distinct, codes = cells.distinct()
+        written, codes = distinct.tolist(), codes[rows]
         self._written = written, codes
         used = np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:])
         tidied = [_tidy(written[code]) for code in used.tolist()]
@@ -120,15 +118,16 @@ class Column:
         cells, filled = self._cells, self._codes >= 0
         needed = 0.5 if is_asked_for else _NEARLY_ALL
         if self._share(re.compile(DATE).fullmatch) >= needed:
-            readings = date_readings(cells, None)
+            readings = list(date_readings(cells, None).values())
             ambiguous = (
                 "reads as two dates, and no other row tells which. Write the dates year first,"
                 f" or give --attribute '{cells.name}=none'."
             )
         elif is_asked_for or self._share(_NUMBER.fullmatch) >= needed:
-            text, marks = f"regexp_replace(cell, '{_CURRENCY}', '')", decimal_marks(cells)
-            marks = [decimal] if decimal in marks and len(marks) > 1 else marks
-            readings = [parse_numbers(cells, mark, text) for mark in marks]
+            # --decimal is for the log's values, so it only chooses where a column leaves a choice.
+            readings = number_readings(cells, None)
+            if decimal and len(readings) > 1:
+                readings = number_readings(cells, decimal)
             ambiguous = AMBIGUOUS_MARK
         else:
             return None
@@ -188,7 +187,7 @@ def _label(name: str) -> str:
 def _tidy(text: str) -> str:
     """One spelling for what formats write differently; empty for a missing value."""
     text = " ".join(unicodedata.normalize("NFKC", text).split())
-    if _MISSING.fullmatch(lower := text.lower()):
+    if (lower := text.lower()) in _MISSING:
         return ""
     if lower in ("true", "false"):
         return lower
@@ -201,7 +200,8 @@ def _bracketed(text: str) -> Iterable[object]:
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             # NumPy leaves the commas out, and Python would join its members.
             if isinstance(members := parse(text.replace("' '", "', '")), list):
-                return [member for member in members if member is not None]
+                # An escape may stand for half a character, which raises a ValueError here.
+                return [as_id(each).encode() for each in members if each is not None]
     return text.strip("[]").split(",")
 
 
@@ -210,7 +210,7 @@ def _members(parts: Iterable[object]) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    return _WORD.findall(text.lower().replace("\u2019", "'"))
 
 
 def _rows_of(lists: list[list[str]], codes: np.ndarray) -> tuple[Ids, Rows]:

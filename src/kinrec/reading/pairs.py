@@ -13,9 +13,8 @@ from kinrec.data.ids import Ids, as_id
 from kinrec.data.log import Log
 from kinrec.data.pairs import Pairs
 from kinrec.errors import KinrecError
-from kinrec.reading.cells import Cells, cell_sql, header_sql
-from kinrec.reading.columns import ROLES, choose_columns
-from kinrec.reading.limits import check_rows
+from kinrec.reading.cells import Cells, is_empty, load_cells, numbered
+from kinrec.reading.columns import ROLES, choose_columns, clock_beside, column_names
 from kinrec.reading.options import Options
 from kinrec.reading.sources import naming, open_table
 from kinrec.reading.table import Table, Workspace, open_workspace, shown
@@ -58,29 +57,20 @@ def read_pairs(
 
 
 def _table_pairs(table: Table, options: Options, workspace: Workspace) -> Pairs:
-    columns = choose_columns(table, options, workspace)
-    database, notes = workspace.database, workspace.notes
-    types = database.sql(table.query).types
-    every = [cell_sql(index, types, index != columns.get("time")) for index in range(len(types))]
-    is_empty = " AND ".join(f"{cell} IS NULL" for cell in every)
-    is_header = header_sql(table, types, [columns["user"], columns["item"]])
-    taken = [f'if(is_header, NULL, {every[at]}) AS "{role}"' for role, at in columns.items()]
-    database.execute(
-        f"""CREATE TABLE cells AS SELECT {is_empty} AS is_empty, is_header, {", ".join(taken)}
-        FROM (SELECT *, {is_header} AS is_header FROM ({table.query}))"""
-    )
-    skipped = database.execute("SELECT is_empty, is_header FROM cells").fetchnumpy()
-    keep = ~np.asarray(skipped["is_empty"] | skipped["is_header"])
-    check_rows(len(keep))
-    for flag, what in (("is_empty", "Empty rows"), ("is_header", "Repeated headers")):
-        if count := np.count_nonzero(skipped[flag]):
+    columns, notes = choose_columns(table, options, workspace), workspace.notes
+    columns |= clock_beside(table, columns)
+    others = set(range(len(column_names(table, workspace)))) - set(columns.values())
+    columns |= {f"other{index}": index for index in others}
+    cells, is_header = load_cells(table, columns, [columns["user"], columns["item"]], workspace)
+    keep = ~is_empty(cells)
+    for skipped, what in ((~keep & ~is_header, "Empty rows"), (is_header, "Repeated headers")):
+        if count := np.count_nonzero(skipped):
             notes.append(f"{what} that were skipped: {count:,}.")
-    cells = {role: Cells(database, table, role, table.name(at)) for role, at in columns.items()}
     user_ids, users = _with_empty_id(cells["user"], keep, notes)
     item_ids, items = _with_empty_id(cells["item"], keep, notes)
     times = None
     if "time" in cells and cells["time"].filled.any():
-        times = read_times(cells["time"], options.time_format, notes)[0][keep]
+        times = read_times(cells["time"], options.time_format, notes, cells.get("clock"))[0][keep]
     return Pairs(user_ids, item_ids, users, items, times, tuple(notes))
 
 
@@ -89,8 +79,8 @@ def _with_empty_id(cells: Cells, keep: np.ndarray, notes: list[str]) -> tuple[Id
     codes = codes[keep]
     if empty := np.count_nonzero(codes < 0):
         notes.append(f"Pairs with no {cells.role} in {cells.name}: {empty:,}.")
-        return Ids.of(["", *ids]), codes + 1
-    return Ids.of(ids), codes
+        return ids.subset(np.arange(-1, len(ids))), codes + 1
+    return ids, codes
 
 
 def _listed_pairs(rows: Sequence[Any], options: Options) -> Pairs:
@@ -100,8 +90,8 @@ def _listed_pairs(rows: Sequence[Any], options: Options) -> Pairs:
                 f"entry {number} is {shown(row)}. Give (user, item) or (user, item, time) in each."
             )
     notes: list[str] = []
-    user_ids, users = _numbered([_text(row[0]) for row in rows])
-    item_ids, items = _numbered([_text(row[1]) for row in rows])
+    user_ids, users = numbered([_text(row[0]) for row in rows])
+    item_ids, items = numbered([_text(row[1]) for row in rows])
     times = _listed_times([row[2] if len(row) > 2 else None for row in rows], options, notes)
     return Pairs(user_ids, item_ids, users, items, times, tuple(notes))
 
@@ -109,11 +99,6 @@ def _listed_pairs(rows: Sequence[Any], options: Options) -> Pairs:
 def _text(value: object) -> str:
     is_missing = not isinstance(value, str) and str(value) in ("None", "nan", "NaT", "<NA>")
     return "" if is_missing else as_id(value)
-
-
-def _numbered(texts: list[str]) -> tuple[Ids, np.ndarray]:
-    codes = {text: code for code, text in enumerate(sorted(set(texts)))}
-    return Ids.of(codes), np.array([codes[text] for text in texts], np.int32)
 
 
 def _listed_times(times: list[Any], options: Options, notes: list[str]) -> np.ndarray | None:

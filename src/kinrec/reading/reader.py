@@ -50,7 +50,7 @@ def read(
     Each `*_column` takes a name or a position from 1, and "none" switches an optional one off.
 
     Args:
-        source: A path (CSV, TSV, JSON Lines, Parquet, xlsx or an adjacency list, also in gzip),
+        source: A path (CSV, TSV, JSON Lines, Parquet, Excel or an adjacency list, also packed),
             a pandas, Polars or Arrow table, or a SciPy sparse matrix. A `Log` takes only
             `items`, `users`, `attribute_kinds`, `goal` and `repeats`.
         context_columns: Further columns to keep for each event. Without such a column, "hour"
@@ -85,19 +85,20 @@ def read(
         "event": event_column,
     }
     given = {role: column for role, column in columns.items() if column is not None}
+    context = [context_columns] if isinstance(context_columns, str | int) else context_columns
     options = Options(
         given,
-        value_kind,
-        positive_from,
-        min_count,
-        time_format,
-        layout,
-        encoding,
-        decimal,
-        sheet,
-        goal,
-        (context_columns,) if isinstance(context_columns, str | int) else tuple(context_columns),
-        attribute_kinds or {},
+        value_kind=value_kind,
+        positive_from=positive_from,
+        min_count=min_count,
+        time_format=time_format,
+        layout=layout,
+        encoding=encoding,
+        decimal=decimal,
+        sheet=sheet,
+        goal=goal,
+        context=tuple(context),
+        kinds=attribute_kinds or {},
         zero=zero,
     )
     if isinstance(source, Log):

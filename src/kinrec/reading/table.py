@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,12 +26,14 @@ class Table:
         names: Each column's name; None for a source without a header.
         place: Where a row is, from its index, as a message says it.
         decimal_commas: Whether the format leaves room for 1.234 to mean 1234.
+        decimal: The decimal mark that the first rows plainly use, if any.
     """
 
     query: str
     names: list[str] | None
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     decimal_commas: bool = False
+    decimal: str | None = None
 
     def name(self, index: int) -> str:
         return (self.names and self.names[index]) or f"column {index + 1}"
@@ -67,6 +69,7 @@ def open_workspace() -> Iterator[Workspace]:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
+            "arrow_large_buffer_size": True,
         }
         with duckdb.connect(config=config) as database:
             database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
@@ -90,3 +93,8 @@ def shown(text: object) -> str:
     """A cell as a message quotes it."""
     text = str(text)
     return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names as a message lists them."""
+    return ", ".join(name[:40] for name in names[:60]) + (", ..." if len(names) > 60 else "")

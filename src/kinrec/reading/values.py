@@ -10,23 +10,18 @@ from kinrec.data.log import Log, ValueKind
 from kinrec.errors import KinrecError
 from kinrec.reading.cells import Cells
 from kinrec.reading.columns import COUNT_NAMES, RATING_NAMES, plain_name
+from kinrec.reading.numerals import AMBIGUOUS_MARK, number_readings
 from kinrec.reading.options import Options
 
 _INVALID = "is not a finite number. Mend or empty the cell, or give --value-column none."
-AMBIGUOUS_MARK = "has a decimal mark or a thousands mark. Give --decimal . or --decimal , to tell."
-# Accountants write -2 as (2) or 2-, and word processors have their own minus sign.
-_SIGNED = r"regexp_replace(replace(trim({}), chr(8722), '-'), '^\((.+)\)$|^(.+)-$', '-\1\2')"
 
 
 def read_values(
     cells: Cells, options: Options, notes: list[str]
 ) -> tuple[np.ndarray, ValueKind, bool]:
     """The values, their kind, and whether a 0 among them stands for no rating."""
-    if cells.type != "VARCHAR":
-        readings = [cells.numbers("cell")]
-    else:
-        marks = [options.decimal] if options.decimal else decimal_marks(cells)
-        readings = [parse_numbers(cells, mark) for mark in marks]
+    is_text = cells.type == "VARCHAR"
+    readings = number_readings(cells, options.decimal) if is_text else [cells.numbers("cell")]
     values = cells.settle(readings, _INVALID, AMBIGUOUS_MARK)
     given = values[cells.filled]
     kind, reason = _choose_kind(given, cells.name, options)
@@ -41,23 +36,6 @@ def read_values(
         zeros = len(given) - len(rated)
         notes.append(f"{reason}, so those {zeros:,} are events without a rating (--zero).")
     return values, kind, zero_is_unrated
-
-
-def decimal_marks(cells: Cells) -> list[str]:
-    """The decimal marks that a column of text may be written with."""
-    marks = "[.,]" if cells.table.decimal_commas else ","
-    has_mark = cells.fetch(f"coalesce(regexp_matches(cell, '{marks}'), false)").any()
-    return [".", ","] if has_mark else ["."]
-
-
-def parse_numbers(cells: Cells, decimal: str, text: str = "cell") -> np.ndarray:
-    group = "[" + ("," if decimal == "." else ".") + r" \x{a0}\x{202f}'']"
-    number = rf"[-+]?(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)([{decimal}]\d*)?([eE][-+]?\d+)?"
-    digits = f"replace(regexp_replace(parts, '{group}', '', 'g'), ',', '.')"
-    expression = (
-        f"CASE WHEN regexp_full_match(parts, '{number}') THEN try_cast({digits} AS DOUBLE) END"
-    )
-    return cells.parse(expression, _SIGNED.format(text))
 
 
 def _choose_kind(values: np.ndarray, name: str, options: Options) -> tuple[ValueKind, str]:
