@@ -110,10 +110,14 @@ def predict(
     threads: Threads = None,
 ) -> None:
     """Predict the rating of each pair, with an 80% interval."""
+    from kinrec.data.log import Reading
+
     recommender = _load(model, output)
     inputs = [path for path in (pairs, history) if path is not None and path.exists()]
     if output is not None and output.exists() and any(map(output.samefile, inputs)):
         raise KinrecError(f"{output} is an input too. Choose another name after -o.")
+    fitted = Reading(time_format=recommender.summary["log"]["time_format"])
+    time_format = time_format or fitted.date_order
     parsing: dict[str, Any] = {"time_format": time_format, "encoding": encoding, "threads": threads}
     columns: dict[str, Any] = {
         "user_column": user_column,

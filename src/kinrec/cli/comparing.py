@@ -128,6 +128,7 @@ def evaluate(
     events, test_events = read_log(log, task, threads, reading), None
     if test is not None:
         parsing = {key: reading[key] for key in reading.keys() - _TRAINING_ONLY}
+        parsing.setdefault("time_format", events.reading.date_order)
         test_events = kinrec.read(test, threads=threads, **parsing)
         note(*describe.as_lines(describe.reading_facts(asdict(test_events.reading))))
     result = kinrec.evaluate(
