@@ -10,6 +10,7 @@ import numpy as np
 
 from kinrec.data.log import Log
 from kinrec.data.tokens import item_tokens, user_tokens
+from kinrec.errors import KinrecError
 from kinrec.kernels.rows import OPEN, Histories, offsets_of
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 # A net count this small beside what was summed is rounding error: 0.1 + 0.2 - 0.3.
 _ROUNDING = 1e-12
+# Sums of values must be finite, and a rating must fit a float32 score.
+_MAX_VALUE = 1e30
 _MOSTLY = 0.8
 # A larger anonymous order is likely to be many people's, booked as one.
 _MAX_LINKED_ORDER = 50
@@ -171,6 +174,8 @@ class Interactions:
 
 def merge(log: Log) -> Interactions:
     """Merge repeats: counts sum, and of several ratings the newest stands."""
+    if log.values is not None and (np.abs(log.values) > _MAX_VALUE).any():
+        raise KinrecError(f"A value is beyond the limit of {_MAX_VALUE:g}. Check --value-column.")
     log = log.widened()
     num_items = len(log.item_ids)
     keys, event_pairs = np.unique(

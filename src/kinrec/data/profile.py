@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kinrec.data.interactions import Interactions
+from kinrec.data.interactions import Interactions, newest_events
 
 
 def profile(interactions: Interactions) -> dict[str, Any]:
     """Plain values that JSON can hold."""
     log, num_pairs = interactions.log, len(interactions.positive)
     times = None if log.times is None or np.isnan(log.times).all() else log.times
-    rated = None if log.ratings is None else log.ratings[~np.isnan(log.ratings)]
-    rated = rated if rated is None or len(rated) else None
+    rated = _standing_ratings(interactions)
     degrees = np.diff(interactions.histories.offsets)
     visits = interactions.histories.visits[: interactions.histories.offsets[log.num_named_users]]
     visits = visits.astype(float)
@@ -32,8 +31,10 @@ def profile(interactions: Interactions) -> dict[str, Any]:
         "pairs": num_pairs,
         "merged_events": len(log) - num_pairs,
         "positive_pairs": int(np.count_nonzero(interactions.histories.strengths)),
-        "ratings": None if log.ratings is None else _num_rated_pairs(interactions),
-        "scale": None if rated is None else [float(rated.min()), float(rated.max())],
+        "ratings": None if rated is None else len(rated),
+        "scale": None
+        if rated is None or not len(rated)
+        else [float(rated.min()), float(rated.max())],
         "value_kind": log.value_kind,
         "positive_from": interactions.positive_from,
         "first_time": None if times is None else format_time(np.nanmin(times)),
@@ -41,10 +42,12 @@ def profile(interactions: Interactions) -> dict[str, Any]:
     }
 
 
-def _num_rated_pairs(interactions: Interactions) -> int:
-    assert interactions.log.ratings is not None
-    rated = ~np.isnan(interactions.log.ratings)
-    return int(np.count_nonzero(np.bincount(interactions.event_pairs, rated)))
+def _standing_ratings(interactions: Interactions) -> np.ndarray | None:
+    """Each rated pair's newest. These make a rating model's scale."""
+    if (ratings := interactions.log.ratings) is None:
+        return None
+    events = newest_events(interactions.log, interactions.event_pairs, len(interactions.positive))
+    return ratings[events[events >= 0]]
 
 
 def format_time(seconds: float) -> str:

@@ -16,9 +16,6 @@ from kinrec.kernels.rated import Rated
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# Squares of ratings must be finite.
-_MAX_RATING = 1e100
-
 
 class Scale(NamedTuple):
     """The lowest and highest rating. In standard units the mean is 0 and the deviation 1."""
@@ -31,7 +28,10 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, ratings: np.ndarray) -> Scale:
         low, high = float(ratings.min()), float(ratings.max())
-        return cls(low, high, float(ratings.mean()), float(ratings.std()) if low < high else 1.0)
+        span = high - low  # In its units, no square is too small for a float.
+        deviation = span and span * float((ratings / span).std())
+        mean = float(np.clip(ratings.mean(), low, high))  # That of equal ratings is rounded too.
+        return cls(low, high, mean, deviation or span or 1.0)
 
     def standard(self, ratings: np.ndarray) -> np.ndarray:
         return (ratings - self.mean) / self.deviation
@@ -105,8 +105,6 @@ def rated_pairs(log: Log) -> Interactions:
             f"{log.reading.source or 'The log'} has no ratings. Name their column in"
             " --value-column, or leave out --task rating."
         )
-    if np.nanmax(np.abs(log.values)) > _MAX_RATING:
-        raise KinrecError(f"A rating is beyond the limit of {_MAX_RATING:g}. Check the column.")
     return merge(
         replace(log, value_kind="rating", types=None, type_names=(), goal=None, repeats=False)
     )

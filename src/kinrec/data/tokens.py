@@ -81,7 +81,8 @@ def _indicators(column: Attribute) -> csr_array:
         given = ~np.isnan(column.numbers)
         numbers, bins, width = column.numbers[given], [], 0
         for count in _QUANTILES:
-            edges = np.quantile(numbers, np.arange(1, count) / count) if given.any() else []
+            shares = np.arange(1, count) / count
+            edges = np.quantile(numbers, shares, method="lower") if given.any() else []
             bins.append(width + np.searchsorted(edges, numbers))
             width += count
         offsets, entries = offsets_of(len(bins) * given), np.column_stack(bins).ravel()

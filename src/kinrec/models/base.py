@@ -207,7 +207,8 @@ def together_graph(baskets: Interactions | None, seed: int) -> ItemGraph | None:
 def alike_graph(interactions: Interactions, scorer: Scorer, seed: int) -> ItemGraph | None:
     if interactions.warm_items.all() or (tokens := interactions.item_tokens) is None:
         return None
-    if isinstance(scorer, FilterBankScorer):
+    # A bank that was fitted without attributes has no such graph, also after an update.
+    if isinstance(scorer, FilterBankScorer) and scorer.bank.tokens.width:
         return scorer.bank.alike
     return attribute_graph(tokens, LOOK_ALIKES, interactions.item_degrees, seed)
 
