@@ -142,7 +142,7 @@ def chosen_models(names: list[str], assignments: list[str], task: str | None) ->
         if owner and owner not in settings:
             raise KinrecError(f"--set {assignment} is for a model not asked for; add --model.")
         for name in [owner] if owner else settings:
-            settings[name][key] = value
+            settings[name][key] = value.strip()
     task = task or as_model(names[0]).task
     return [as_model(name, own, task) for name, own in settings.items()]
 
@@ -150,7 +150,7 @@ def chosen_models(names: list[str], assignments: list[str], task: str | None) ->
 def _caps(assignments: list[str]) -> dict[str, int]:
     parts = [assignment.rpartition("=") for assignment in assignments]
     for column, _, count in parts:
-        if not column or not count.strip().isdecimal():
+        if not column or not count.strip().isdecimal() or len(count) > 20:
             raise KinrecError("--at-most takes ATTRIBUTE=N, such as brand=2.")
     return {column: int(count) for column, _, count in parts}
 

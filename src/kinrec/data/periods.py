@@ -8,7 +8,10 @@ from datetime import timedelta
 from kinrec.errors import KinrecError
 
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1}
-_WRITTEN = r"(\d{1,9}(?:\.\d+)?) *(?:(w)(?:eeks?)?|(d)(?:ays?)?|(h)(?:ours?)?|(min)(?:utes?)?|(s))"
+_WRITTEN = (
+    r"(\d{1,15}(?:\.\d{1,9})?) *"
+    r"(?:(w)(?:eeks?)?|(d)(?:ays?)?|(h)(?:ours?)?|(min)(?:utes?)?|(s)(?:econds?)?)"
+)
 
 
 def seconds_of(period: str | timedelta, name: str) -> float:

@@ -23,7 +23,7 @@ from kinrec.recommending.names import OneOrMany, as_ids, find
 from kinrec.scoring.caps import Cap
 from kinrec.scoring.ranking import NO_RULES, Rules, check_lengths
 
-_CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.+)", re.DOTALL)
+_CONDITION = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)\s*(.+)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CACHED_CONDITIONS = 64
 
@@ -58,7 +58,9 @@ def as_json(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in given.keys() & {"exclude", "only", "where"}:
         given[name] = as_ids(given[name])
     if isinstance(period := given.get("sold_within"), timedelta):
-        given["sold_within"] = f"{period.total_seconds():.0f}s"
+        given["sold_within"] = np.format_float_positional(period.total_seconds(), trim="-") + "s"
+    if isinstance(rerank := given.get("rerank"), Integral):
+        given["rerank"] = int(rerank)
     if (caps := given.get("at_most")) is not None:
         counts = caps.values() if isinstance(caps, Mapping) else [None]
         if not all(isinstance(count, Integral) and int(count) > 0 for count in counts):
@@ -141,7 +143,7 @@ class Catalogue:
             raise KinrecError(
                 f"{condition!r} is no condition; give one like brand=acme or price<9."
             )
-        column, sign, text = self._column(match[1]), match[2], match[3]
+        column, sign, text = self._column(match[1].strip()), match[2], match[3]
         if column.kind == "number":
             if sign in _COMPARISONS:
                 return _COMPARISONS[sign](column.numbers, _number(text, condition))
@@ -149,13 +151,15 @@ class Catalogue:
         elif sign in _COMPARISONS:
             raise KinrecError(f"{column.name} is no number, so {condition!r} can only be = or !=.")
         else:
-            values = {_folded(value): index for index, value in enumerate(column.values.tolist())}
+            values = list(map(_folded, column.values.tolist()))
             wanted = [text] if _folded(text) in values else text.split("|")
-            missing = [value for value in wanted if _folded(value) not in values]
+            known = set(values)
+            missing = [value for value in wanted if _folded(value) not in known]
             if strict and missing and sign != "!=":
                 some = ", ".join(map(repr, column.values.tolist()[:5]))
                 raise KinrecError(f"No item has {column.name} {missing[0]!r}. Some have {some}.")
-            hits = np.isin(column.rows.entries, [values.get(_folded(each), -1) for each in wanted])
+            named = set(map(_folded, wanted))
+            hits = np.array([value in named for value in values], bool)[column.rows.entries]
             found = np.diff(offsets_of(hits)[column.rows.offsets]) > 0
         return found != (sign == "!=")
 
