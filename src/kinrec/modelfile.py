@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import mmap
 import struct
 import zlib
@@ -49,6 +50,8 @@ MAGIC = b"\x89KINREC\n"
 # Magic, format version, CRC-32 of all that follows, header length, file length.
 _PREAMBLE = struct.Struct("<8sIIQQ")
 _ALIGNMENT = 64
+_DTYPES = {"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8"}
+_REMEDY = "Copy it again, or fit the model again."
 
 # The only types that a file can name. These names and the types' field names are the format.
 _TYPES: dict[str, type] = {
@@ -142,9 +145,8 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     except OSError as error:
         raise KinrecError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
 
-    remedy = "Copy it again, or fit the model again."
     if len(content) < _PREAMBLE.size:
-        raise KinrecError(f"{path} is cut short. {remedy}")
+        raise KinrecError(f"{path} is cut short. {_REMEDY}")
     _, version, checksum, header_length, length = _PREAMBLE.unpack(preamble)
     if version > FORMAT_VERSION:
         raise KinrecError(
@@ -152,27 +154,38 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
             f" {FORMAT_VERSION}. Upgrade kinrec."
         )
     if len(content) < length:
-        raise KinrecError(f"{path} is cut short, at {len(content):,} of {length:,} bytes. {remedy}")
-    # Kernels trust the indices in these arrays, so damage must be found before they run.
+        raise KinrecError(
+            f"{path} is cut short, at {len(content):,} of {length:,} bytes. {_REMEDY}"
+        )
     if version == 0 or len(content) > length or zlib.crc32(content[_PREAMBLE.size :]) != checksum:
-        raise KinrecError(f"{path} is damaged: its checksum does not match. {remedy}")
+        raise damaged(path, "its checksum does not match")
     try:
         header_end = _PREAMBLE.size + header_length
         header = json.loads(bytes(content[_PREAMBLE.size : header_end]))
         arrays = list(_map_arrays(content, header_end, header["arrays"]))
         parts = {name: _decode(part, arrays) for name, part in header["parts"].items()}
         return header["summary"], parts
-    except (ValueError, LookupError, TypeError) as error:
-        raise KinrecError(f"{path} is damaged: its header is not valid. {remedy}") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise damaged(path, "its header is not valid") from error
+
+
+def damaged(path: Path, cause: str) -> KinrecError:
+    return KinrecError(f"{path} is damaged: {cause}. {_REMEDY}")
 
 
 def _map_arrays(content: memoryview, start: int, layouts: list[Any]) -> Iterator[np.ndarray]:
+    longest = max(len(content), 1 << 16)  # Even an empty array's width sizes scratch space.
     for layout in layouts:
         start += -start % _ALIGNMENT
-        count = int(np.prod(layout["shape"]))
-        array = np.frombuffer(content, layout["dtype"], count, start).reshape(layout["shape"])
+        dtype, shape = layout["dtype"], layout["shape"]
+        bounded = all(type(length) is int and 0 <= length <= longest for length in shape)
+        if dtype not in _DTYPES or not bounded or math.prod(shape) > len(content):
+            raise ValueError(f"No array has the layout {layout}.")
+        array = np.frombuffer(content, dtype, math.prod(shape), start).reshape(shape)
         start += array.nbytes
         yield array
+    if start + -start % _ALIGNMENT != len(content):
+        raise ValueError("The arrays do not fill the file.")
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:

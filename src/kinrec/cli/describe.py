@@ -82,7 +82,7 @@ def model_facts(summary: dict[str, Any]) -> Facts:
     else:
         size, text = holdout["users"], f"users, on held-out items: {_SPLITS[holdout['split']]}"
     facts.append(("Holdout", f"{size:,} {text}" + "; too few to trust" * (size < _FEW)))
-    width = max(map(len, holdout["models"]))
+    width = max(map(len, holdout["models"]), default=0)
     for name, figures in holdout["models"].items():
         shown = (m for m in figures if m.startswith(_SHOWN))
         text = "  ".join(f"{metric} {figures[metric]:.4f}" for metric in shown)

@@ -35,6 +35,11 @@ class Profiles(NamedTuple):
     usual_count: float
     mean_direction: np.ndarray
 
+    @property
+    def num_features(self) -> int:
+        """Those of all `groups` together."""
+        return 3 + self.directions.shape[1] + self.attributes.shape[1]
+
     def groups(
         self, rows: np.ndarray, offsets: np.ndarray, entries: np.ndarray
     ) -> list[np.ndarray]:

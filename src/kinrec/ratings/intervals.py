@@ -9,7 +9,7 @@ import numpy as np
 from kinrec.data.ratings import Scale
 
 COVERAGE = 0.8
-_NUM_FEATURES = 9
+NUM_FEATURES = 9
 _RIDGE = 30.0
 _STEPS = 8
 # Few held-out errors say little, so these many from a standard normal one are mixed in.
@@ -40,7 +40,7 @@ class Intervals(NamedTuple):
     @classmethod
     def unlearned(cls) -> Intervals:
         """Those of a standard normal error."""
-        return cls(np.zeros(_NUM_FEATURES), 1.28, 1.28)
+        return cls(np.zeros(NUM_FEATURES), 1.28, 1.28)
 
     @classmethod
     def fit(

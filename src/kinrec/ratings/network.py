@@ -80,6 +80,11 @@ class Diffuser(NamedTuple):
         return _PLAIN_INPUTS + 2 * (taps - 1) * (2 + 2 * len(ranks_of(rank)))
 
     @property
+    def width(self) -> int:
+        """How many inputs it makes."""
+        return _PLAIN_INPUTS + 2 * (self.taps - 1) * len(self.shifts)
+
+    @property
     def graph(self) -> Any:
         """The shift operator of the layers after the first."""
         assert isinstance(self.shifts[0], SparseShift)

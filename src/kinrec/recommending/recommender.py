@@ -18,6 +18,7 @@ from kinrec.recommending.listing import Lister
 from kinrec.recommending.names import Id, OneOrMany, as_ids, find
 from kinrec.recommending.predicting import predict
 from kinrec.recommending.rules import RuleOptions, as_json
+from kinrec.recommending.structure import first_fault
 from kinrec.runtime.cluster import use_cluster
 from kinrec.runtime.threads import Portable, row_blocks, use_threads
 from kinrec.scoring.ranking import map_lists
@@ -213,5 +214,11 @@ class Recommender(Lister):
 
 def load(path: str | PathLike[str]) -> Recommender:
     """Open a model file. Its arrays are memory-mapped, so processes share them."""
-    summary, parts = modelfile.read(Path(path).expanduser())
-    return Recommender(**parts, summary=summary)
+    summary, parts = modelfile.read(path := Path(path).expanduser())
+    try:
+        model = Recommender(**parts, summary=summary)
+    except TypeError as error:
+        raise modelfile.damaged(path, "its parts are not a model's") from error
+    if fault := first_fault(model):
+        raise modelfile.damaged(path, f"its {fault} is not valid")
+    return model
