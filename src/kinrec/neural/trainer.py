@@ -28,6 +28,8 @@ from kinrec.scoring.vectors import Shifts
 
 # Larger buffers are let go after each epoch, to make room for validation's vectors.
 _KEPT_BUFFER_BYTES = 500_000_000
+# Of a vector's length. Longer ones are finite, but overflow when the fold-in is made of them.
+_MAX_SQUARE = 1e12
 
 # Takes every node's vector, and returns a figure that should rise.
 Validation = Callable[[Tensor], float]
@@ -184,7 +186,7 @@ class Trainer:
 
     def _rescaled(self, vectors: Tensor, first_node: int) -> Tensor:
         squares = torch.linalg.vector_norm(vectors, dim=1).square()
-        self._require_finite(bool(squares.isfinite().all()))
+        self._require_finite(bool((squares < _MAX_SQUARE).all()))
         if self.schedule.loss == "softmax" and self.encoder.scores_by_dot_product:
             powers = torch.full_like(squares, self.schedule.norm_power)
             powers[: max(self.encoder.graph.num_users - first_node, 0)] = 0
@@ -194,8 +196,8 @@ class Trainer:
     def _require_finite(self, finite: bool) -> None:
         if not finite:
             raise KinrecError(
-                f"Training {self.schedule.name} diverged: its loss or vectors are no longer finite"
-                f" after {len(self.history.losses)} epochs. Lower the setting learning_rate."
+                f"Training {self.schedule.name} diverged: its loss or vectors are huge or no longer"
+                f" finite after {len(self.history.losses)} epochs. Lower the setting learning_rate."
             )
 
     def _state(self) -> dict:
