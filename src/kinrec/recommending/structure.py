@@ -116,7 +116,7 @@ RULES: dict[str, dict[str, Rule | dict[str, str]]] = {
         "marks": _array("u", "entries"),
     },
     "Lister": {"log": {}, "together alike": {"rows": "items"}},
-    "Ranker": {"kin": _distinct_items("items")},
+    "Ranker": {"kin": _distinct_items("items"), "degrees": _array("i", "items")},
     "Popularity": {"items": _distinct_items("items"), "scores": _floats("items")},
     "Segments": {
         "users": _floats("users+", "width"),
