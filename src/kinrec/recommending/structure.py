@@ -208,7 +208,12 @@ RULES: dict[str, dict[str, Rule | dict[str, str]]] = {
         "prior_precisions": _floats("draws", "width"),
         "precisions": _floats("draws"),
     },
-    "Profiles": {"directions": _floats("items", "width"), "attributes": _floats("users", "own")},
+    "Profiles": {
+        "directions": _floats("items", "width"),
+        "attributes": _floats("users", "own"),
+        "mean_direction": _floats("width"),
+        "least_count": _between(0, 2**31),
+    },
     "BankRater": {
         "graphs": {"rows": "items"},
         "item_features": _floats("features", "items"),

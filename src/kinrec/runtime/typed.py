@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-annotations_of = cache(get_type_hints)
+annotations_of: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def conforms(value: Any, annotation: Any) -> bool:
