@@ -21,7 +21,7 @@ def random_examples(num_users, rng):
 def test_the_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
     batch = random_examples(5, rng)._replace(offsets=rng.random((5, 20), np.float32))
-    network = _Network(batch, softmax_slopes, 1, rng)
+    network = _Network(batch, softmax_slopes, 1, 7, rng)
 
     def loss():
         features = batch.features.astype(float)

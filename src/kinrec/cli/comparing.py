@@ -12,6 +12,7 @@ from kinrec.cli import describe
 from kinrec.cli.options import (
     MODEL_NAMES,
     Device,
+    Effort,
     Format,
     Length,
     LogPath,
@@ -68,6 +69,7 @@ def evaluate(
     windows: Annotated[
         int | None, Option(metavar="N", help="Test on each of the last N tenths by time.")
     ] = None,
+    effort: Effort = None,
     settings: Settings = None,
     k: Length = 20,
     rerank: Rerank = None,
@@ -113,10 +115,11 @@ def evaluate(
     saved = {label: kinrec.load(path) for label, path in files.items()}
     task = task or next(map(task_of, saved.values()), None)
     names = model or ["filterbank"] * (len(saved) + len(sources) < 2)
-    if settings and not names:
-        raise KinrecError("--set is for a model to fit. Add --model.")
+    if (settings or effort) and not names:
+        raise KinrecError("--set and --effort are for a model to fit. Add --model.")
     fitted = {
-        own.name: own for own in (chosen_models(names, settings or [], task) if names else [])
+        own.name: own
+        for own in (chosen_models(names, settings or [], task, effort) if names else [])
     }
     if twice := fitted.keys() & saved.keys():
         raise KinrecError(f"The label {min(twice)} is given twice. Choose another.")

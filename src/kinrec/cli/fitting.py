@@ -2,29 +2,27 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from kinrec.cli import describe
 from kinrec.cli.options import (
+    MODEL_NAMES,
     Device,
+    Effort,
     LogPath,
     Ray,
     Seed,
     Settings,
+    Task,
     Threads,
+    chosen_models,
     reads_a_log,
     takes_rules,
 )
-from kinrec.cli.output import check_model_output, note
+from kinrec.cli.output import check_model_output, note, read_log
 from kinrec.errors import KinrecError
-
-if TYPE_CHECKING:
-    pass
-
-from kinrec.cli.options import MODEL_NAMES, Task, chosen_models
-from kinrec.cli.output import read_log
 
 
 @reads_a_log
@@ -34,6 +32,7 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     model: Annotated[str, Option(metavar="NAME", help=f"{MODEL_NAMES}.")] = "filterbank",
     task: Task = None,
+    effort: Effort = None,
     settings: Settings = None,
     horizon: Annotated[
         str | None, Option(metavar="PERIOD", help="What probabilities refer to, such as 30d.")
@@ -58,7 +57,7 @@ def fit(
     from kinrec.runtime.run import Run
 
     started = time.monotonic()
-    (chosen,) = chosen_models([model], settings or [], task)
+    (chosen,) = chosen_models([model], settings or [], task, effort)
     Run(seed, device)  # Refuses an impossible one before the log is read.
     check_model_output(output)
     if is_model_file(log):

@@ -43,6 +43,10 @@ Length = Annotated[int, Option("-k", metavar="N", help="The length of each list.
 Task = Annotated[
     str | None, Option(metavar="ranking|rating", help="Make lists, or predict ratings.")
 ]
+Effort = Annotated[
+    str | None,
+    Option(metavar="normal|high", help="high: a better filterbank, in up to 10 times the time."),
+]
 Column = Annotated[str | None, Option(metavar="COLUMN", help="A name, or a position from 1.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="By default, every core allowed.")]
@@ -129,7 +133,9 @@ def _gathering(
     return gathered
 
 
-def chosen_models(names: list[str], assignments: list[str], task: str | None) -> "list[Method]":
+def chosen_models(
+    names: list[str], assignments: list[str], task: str | None, effort: str | None = None
+) -> "list[Method]":
     """Build the named models. KEY=VALUE is for every one of them, MODEL.KEY=VALUE for one."""
     from kinrec.models import as_model
 
@@ -144,6 +150,10 @@ def chosen_models(names: list[str], assignments: list[str], task: str | None) ->
         for name in [owner] if owner else settings:
             settings[name][key] = value.strip()
     task = task or as_model(names[0]).task
+    if effort is not None:
+        if "filterbank" not in settings or task != "ranking":
+            raise KinrecError("--effort is for ranking with the model filterbank. Leave it out.")
+        settings["filterbank"]["effort"] = effort
     return [as_model(name, own, task) for name, own in settings.items()]
 
 

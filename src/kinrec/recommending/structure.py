@@ -135,8 +135,8 @@ RULES: dict[str, dict[str, Rule | dict[str, str]]] = {
         "neighbours": _indices("entries", "items"),
         "weights walks": _floats("entries"),
     },
-    "Weighting": {"item_weights": _floats("items"), "fading": _between(0, 1e6)},
-    "Factors": {"vectors": _array("fi", "items?", "width"), "scales": _floats("items")},
+    "Weighting": {"item_weights": _floats("items?"), "fading": _between(0, 1e6)},
+    "Factors": {"vectors": _array("fi", "items?", "width"), "scales": _floats("items?")},
     "Prior": {"boosts floors": _floats("items"), "order": _distinct_items("warm")},
     "Donors": {
         "items_of": {"rows": "donors", "columns": "items"},
@@ -153,6 +153,7 @@ RULES: dict[str, dict[str, Rule | dict[str, str]]] = {
         "graph": {"rows": "items"},
         "alike tokens": {"rows": "described", "tokens": "tokens"},
         "num_types": _between(0, MAX_EVENT_TYPES),
+        "unit_scales": _floats("items"),
         "item_features": _floats("items", "features"),
         "channels": _indices("channels", NUM_CHANNELS),
         "num_candidates": _between(1, 2**31),
@@ -243,6 +244,10 @@ RULES: dict[str, dict[str, Rule | dict[str, str]]] = {
 _AGREEMENTS: dict[str, Callable[[Any], bool]] = {
     "Attribute": lambda own: own.kind != "number" or len(own.numbers) == len(own.rows.offsets) - 1,
     "Log": lambda own: own.goal in (None, *own.type_names),
+    "Factors": lambda own: (
+        len(own.vectors) == len(own.scales) == len(own.weighting.item_weights)
+        and bool(len(own.vectors)) == bool(own.vectors.shape[1])
+    ),
     "Bank": lambda own: not own.tokens.width or len(own.alike.offsets) == len(own.graph.offsets),
     "FilterBankScorer": lambda own: own.readout.hidden.shape[1] == own.num_features,
     "Shifts": lambda own: len(own.basis) == own.codes.shape[2] * own.codes.shape[3],
