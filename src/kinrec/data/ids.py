@@ -57,7 +57,7 @@ class Texts(Stored):
         is_request = len(indices) < _BATCH and len(self) > _FEW_TEXTS
         if is_request and "array" not in self.__dict__:
             return [self[index] for index in indices.tolist()]
-        return self.array[indices].tolist()
+        return self.array.take(indices).tolist()
 
     def take_or_empty(self, indices: np.ndarray) -> list[str]:
         """Index -1 gives the empty text."""
@@ -95,9 +95,11 @@ class Ids(Texts):
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """The index of each id, or -1 for an unknown one."""
-        if len(ids) < _BULK_SHARE * len(self):
+        size = len(self)
+        if size > _FEW_TEXTS and len(ids) < _BULK_SHARE * size:
             return np.array([self._search(text) for text in ids], np.int32)
-        return np.array([self._indices.get(text, -1) for text in ids], np.int32)
+        indices = self._indices
+        return np.array([indices.get(text, -1) for text in ids], np.int32)
 
     def union(self, others: Ids) -> Ids:
         from pyarrow.compute import sort_indices
@@ -123,4 +125,4 @@ class Ids(Texts):
 
     @cached_property
     def _indices(self) -> dict[str, int]:
-        return {text: index for index, text in enumerate(self.tolist())}
+        return dict(zip(self.tolist(), range(len(self)), strict=True))

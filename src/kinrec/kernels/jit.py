@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 # Kernels index with unsigned numbers where they can, which spares a check for negative ones.
 Index = int | np.unsignedinteger[Any]
@@ -18,8 +19,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # is ever given a NaN.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "fastmath": {"reassoc", "contract", "nnan", "nsz", "arcp"},
     "error_model": "numpy",
+    "_nrt": False,  # Kernels allocate nothing, so they need not count references to arrays.
 }
 
 _SOURCES_DIGEST = zlib.crc32(
@@ -39,5 +42,5 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    # Unlike `njit`, this does not compile again for each constant that is passed.
+    return cast(Function, register_jitable(**_OPTIONS)(function))

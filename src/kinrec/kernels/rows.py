@@ -75,10 +75,10 @@ class Histories(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Histories:
         """A copy of these rows. Row -1 stands for an empty history."""
-        if len(rows) == 1 and rows[0] >= 0:  # The common request, without index arithmetic.
-            start, stop = self.offsets[rows[0] : rows[0] + 2].tolist()
-            offsets = np.array([0, stop - start], np.int64)
-            return Histories(offsets, *(column[start:stop].copy() for column in self[1:]))
+        if len(rows) == 1 and (row := rows.item()) >= 0:  # A request needs no index arithmetic.
+            own = slice(self.offsets.item(row), self.offsets.item(row + 1))
+            offsets = np.array((0, own.stop - own.start), np.int64)
+            return Histories(offsets, *[column[own].copy() for column in self[1:]])
         offsets, entries = entries_of(self.offsets, rows)
         return Histories(offsets, *(column[entries] for column in self[1:]))
 

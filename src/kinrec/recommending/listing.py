@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +23,9 @@ from kinrec.recommending.rules import Catalogue, RuleOptions, as_json
 from kinrec.runtime.stored import Stored
 from kinrec.scoring import details
 from kinrec.scoring.base import NUM_DRAWN, Ranking
-from kinrec.scoring.ranking import NO_RULES, Ranker, Rules, check_lengths
+from kinrec.scoring.ranking import NO_RULES, WHOLE, Ranker, Rules, check_lengths
 from kinrec.tables.table import Column, Table
 from kinrec.tables.writers import write_parquet
-
-_SOURCES = np.array(["popular", "personal", "attributes"], dtype=object)
 
 
 class Request(NamedTuple):
@@ -97,13 +94,14 @@ class Lister(Stored):
         spread: bool = False,
         explore: bool | int = False,
     ) -> tuple[Request, tuple[str, ...]]:
-        rules, unknown_items = self._standing, tuple[str, ...]()
+        rules = self._standing
+        unknown_items: tuple[str, ...] = ()
         check_lengths(k, options.get("rerank"))
         if options and (given := as_json(options)):
             rules, unknown_items = self.catalogue.rules(given, rules)
         if rules.rerank is not None and rules.rerank < k:  # A standing one, under a long list.
             rules = rules._replace(rerank=None)
-        if not isinstance(explore, Integral):
+        if not isinstance(explore, WHOLE):
             raise KinrecError(f"explore is {explore!r}; give true, or a graph's number.")
         number = secrets.randbelow(NUM_DRAWN) if explore is True else int(explore)
         return Request(
@@ -180,36 +178,38 @@ class Lister(Stored):
         if request.explain:
             for place, items in enumerate(details.reasons(chosen.scorer, histories, ranking), 1):
                 more[f"because_{place}"] = items
-        newcomers = None
-        if by_attributes or len(rows) > 1 or not len(histories.items):
-            newcomers = by_attributes | (np.diff(histories.offsets) == 0)
-        return self._columns(ranking, names, more, newcomers)
+        sources = ["attributes" if by_attributes else "personal"] * len(rows)
+        if len(rows) > 1 or not len(histories.items):
+            for row in np.flatnonzero(np.diff(histories.offsets) == 0).tolist():
+                sources[row] = "attributes"
+        return self._columns(ranking, names, sources, more)
 
     def _columns(
-        self,
-        ranking: Ranking,
-        users: list[str],
-        more: dict[str, np.ndarray],
-        newcomers: np.ndarray | None = None,
+        self, ranking: Ranking, users: list[str], sources: list[str], more: dict[str, np.ndarray]
     ) -> dict[str, Column]:
-        rows, ranks = listed = np.nonzero(ranking.items >= 0)
-        items, personal = ranking.items[listed], (ranks < ranking.num_personal[rows]).view(np.uint8)
+        """`sources` says where each list's items come from, up to the popular ones."""
+        k = ranking.items.shape[1]
+        items, lengths = ranking.items.ravel(), [k] * len(users)
+        listed: slice | np.ndarray = slice(None)
+        if -1 in ranking.items[:, -1].tolist():
+            listed, lengths = items >= 0, (ranking.items >= 0).sum(axis=1).tolist()
+            items = items[listed]
+        of_users: list[str] = []
+        of_sources: list[str] = []
+        counts = ranking.num_personal.tolist()
+        for user, source, length, count in zip(users, sources, lengths, counts, strict=True):
+            of_users += [user] * length
+            of_sources += [source] * count + ["popular"] * (length - count)
         columns: dict[str, Column] = {
-            "user": users * len(rows)
-            if len(users) == 1
-            else np.array(users, object)[rows].tolist(),
-            "rank": ranks + 1,
+            "user": of_users,
+            "rank": np.arange(1, k + 1)[None].repeat(len(users), 0).ravel()[listed],
             "item": self.item_ids.take(items),
-            "score": ranking.scores[listed],
-            "source": _SOURCES[
-                personal if newcomers is None else personal << newcomers[rows]
-            ].tolist(),
+            "score": ranking.scores.ravel()[listed],
+            "source": of_sources,
         }
         for name, values in more.items():
-            is_items = values.dtype.kind == "i"
-            columns[name] = (
-                self.item_ids.take_or_empty(values[listed]) if is_items else values[listed]
-            )
+            own = values.ravel()[listed]
+            columns[name] = self.item_ids.take_or_empty(own) if own.dtype.kind == "i" else own
         if self.log.titles is not None:
             columns["title"] = self.log.titles.take(items)
         return columns

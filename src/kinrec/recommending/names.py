@@ -15,7 +15,9 @@ OneOrMany = Id | Iterable[Id]
 def as_ids(values: OneOrMany | None) -> list[str]:
     if values is None:
         return []
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if type(values) is str:
+        return [values]
+    if isinstance(values, (str, bytes)) or not isinstance(values, Iterable):
         return [as_id(values)]
     return [value if type(value) is str else as_id(value) for value in values]
 

@@ -22,7 +22,7 @@ from kinrec.recommending.structure import first_fault
 from kinrec.runtime.cluster import use_cluster
 from kinrec.runtime.threads import Portable, row_blocks, use_threads
 from kinrec.scoring.ranking import map_lists
-from kinrec.tables.table import Column, Table
+from kinrec.tables.table import Table
 from kinrec.tables.writers import check_folder, write_folder
 
 # A folder of lists has about this many files, unless they would then be tiny or huge.
@@ -96,13 +96,16 @@ class Recommender(Lister):
             unknown_items = unknown + unknown_items
             added = added if len(added.items) else None
 
-        def block(own: slice) -> dict[str, Column]:
-            return self._lists(ranker, rows[own], names[own], added, request)
-
         if len(rows) == 1 and threads is None:
-            return Table(block(slice(None)), unknown_users, unknown_items)
-        parts = map_lists(block, ranker.blocks(len(rows), *request[:2]), threads)
-        return Table(Table.joined(list(map(Table, parts))).columns, unknown_users, unknown_items)
+            columns = self._lists(ranker, rows, names, added, request)
+        else:
+            parts = map_lists(
+                lambda own: Table(self._lists(ranker, rows[own], names[own], added, request)),
+                ranker.blocks(len(rows), *request[:2]),
+                threads,
+            )
+            columns = Table.joined(list(parts)).columns
+        return Table(columns, unknown_users, unknown_items)
 
     def recommend_all(
         self,
@@ -171,9 +174,8 @@ class Recommender(Lister):
         if not together and self.alike is not None and not self._warm_items[index]:
             source, graph = "attributes", self.alike
         ranking = self.ranker.rank_similar(int(index), k, request.rules, graph)
-        columns = self._columns(ranking, [""], {})
+        columns = self._columns(ranking, [""], [source], {})
         del columns["user"]
-        columns["source"] = [each.replace("personal", source) for each in columns["source"]]
         return Table(columns, (), unknown_items)
 
     def predict(self, pairs: Any, *, history: Any = None, threads: int | None = None) -> Table:

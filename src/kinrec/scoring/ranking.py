@@ -16,7 +16,7 @@ from kinrec.kernels.ranking import SCAN_CHUNK, top_k
 from kinrec.kernels.rows import Histories
 from kinrec.runtime.progress import stage
 from kinrec.runtime.stored import Stored
-from kinrec.runtime.threads import SerialBlas, check_threads, map_blocks, row_blocks
+from kinrec.runtime.threads import Scratch, SerialBlas, check_threads, map_blocks, row_blocks
 from kinrec.scoring.base import NO_RULE, Ranking, Scorer, Scores
 from kinrec.scoring.calibration import Calibration
 from kinrec.scoring.caps import Cap, apply_caps
@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 # Popularity fades by a factor e over this share of the log's events.
 POPULARITY_WINDOW = 0.05
 MAX_K = 1_000_000_000
+WHOLE = int | np.integer
 _BLOCK_BYTES = 32 << 20
 _BLOCK_ROWS = 512
 
@@ -110,8 +111,9 @@ class Ranker(Stored):
         ranking = self._reranked(ranking, k)
         if self.calibration is None:
             return ranking
-        chances = self.calibration.chances(histories, *ranking[1:3], stored=users is not None)
-        return Ranking(*ranking[:3], chances)
+        items, scores, num_personal, _ = ranking
+        chances = self.calibration.chances(histories, scores, num_personal, users is not None)
+        return Ranking(items, scores, num_personal, chances)
 
     def rank_users(self, users: np.ndarray, k: int, rules: Rules = NO_RULES) -> Ranking:
         return self.rank(self.histories.take(users), k, rules, users)
@@ -179,6 +181,10 @@ class Ranker(Stored):
     def item_shares(self) -> np.ndarray:
         return self.popularity.scores[np.argsort(self.popularity.items)] + np.float32(1e-9)
 
+    @cached_property
+    def _taken(self) -> Scratch:
+        return Scratch((len(self.popularity.items), bool))
+
     def _depth(self, k: int, rules: Rules) -> int:
         check_lengths(k, rules.rerank)
         return min(int(rules.rerank or k), len(self.popularity.items))
@@ -222,8 +228,8 @@ class Ranker(Stored):
         self, scores: Scores, histories: Histories, k: int, allowed: np.ndarray, kin: np.ndarray
     ) -> Ranking:
         shape = histories.num_rows, k
-        lists = np.empty(shape, "i4"), np.empty(shape, "f4"), np.empty(shape[0], "i4")
-        taken, keys = np.zeros(len(self.popularity.items), bool), np.empty(2 * k + SCAN_CHUNK, "i8")
+        lists = np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape[0], np.int32)
+        (taken,), keys = self._taken.arrays(), np.empty(2 * k + SCAN_CHUNK, np.int64)
         top_k(*scores, histories, allowed, *self.popularity, kin, taken, keys, *lists)
         return Ranking(*lists)
 
@@ -258,7 +264,7 @@ def least_popular(items: np.ndarray, degrees: np.ndarray, k: int) -> np.ndarray:
 
 
 def check_lengths(k: int, rerank: int | None) -> None:
-    if not isinstance(k, int | np.integer) or not 1 <= k <= MAX_K:
+    if not isinstance(k, WHOLE) or not 1 <= k <= MAX_K:
         raise KinrecError(f"k is {k!r}; give a whole number from 1 to {MAX_K:,}.")
-    if rerank is not None and (not isinstance(rerank, int | np.integer) or rerank < k):
+    if rerank is not None and (not isinstance(rerank, WHOLE) or rerank < k):
         raise KinrecError(f"rerank is {rerank!r}; give a whole number of at least k, which is {k}.")
