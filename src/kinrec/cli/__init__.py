@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -13,9 +15,13 @@ from kinrec.errors import KinrecError
 from kinrec.runtime.progress import show_progress
 
 BAD_INPUT = 2
+# Importing and compiling make many objects that last, and collecting would pass over them often.
+_GC_THRESHOLDS = 20_000, 20, 100
 
 
 def main() -> None:
+    gc.set_threshold(*_GC_THRESHOLDS)
+    atexit.register(gc.freeze)  # The last collections would take a tenth of a second.
     sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())  # It may have been closed.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
