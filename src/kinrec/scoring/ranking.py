@@ -19,7 +19,7 @@ from kinrec.runtime.stored import Stored
 from kinrec.runtime.threads import Scratch, SerialBlas, check_threads, map_blocks, row_blocks
 from kinrec.scoring.base import NO_RULE, Ranking, Scorer, Scores
 from kinrec.scoring.calibration import Calibration
-from kinrec.scoring.caps import Cap, apply_caps
+from kinrec.scoring.caps import Cap, capped
 from kinrec.scoring.segments import Segments
 from kinrec.scoring.simple import NeighbourScorer
 
@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 POPULARITY_WINDOW = 0.05
 MAX_K = 1_000_000_000
 WHOLE = int | np.integer
+_CAPPED_REACH = 5
 _BLOCK_BYTES = 32 << 20
 _BLOCK_ROWS = 512
 
@@ -100,14 +101,15 @@ class Ranker(Stored):
     ) -> Ranking:
         """`users` are those whose histories these are. User -1 is an unknown one."""
         depth = self._depth(k, rules)
-        ranking = self._best(histories, users, depth, rules.allowed)
+        reach = self._reach(depth, rules)
+        ranking = self._best(histories, users, reach, rules.allowed)
         if rules.caps:
 
             def rank_row(row: int, allowed: np.ndarray) -> Ranking:
                 own = None if users is None else users[row : row + 1]
-                return self._best(histories.take(np.array([row])), own, 4 * depth, allowed)
+                return self._best(histories.take(np.array([row])), own, reach, allowed)
 
-            apply_caps(ranking, rules.caps, rules.allowed, rank_row)
+            ranking = capped(ranking, depth, rules.caps, rules.allowed, rank_row)
         ranking = self._reranked(ranking, k)
         if self.calibration is None:
             return ranking
@@ -129,8 +131,9 @@ class Ranker(Stored):
     ) -> Ranking:
         """By the scorer, or by the edges of `graph`."""
         histories, depth = Histories.of([[item]]), self._depth(k, rules)
+        size = self._reach(depth, rules)
 
-        def rank_row(row: int, allowed: np.ndarray, size: int = 4 * depth) -> Ranking:
+        def rank_row(row: int, allowed: np.ndarray) -> Ranking:
             if graph is None:
                 with SerialBlas():
                     scores = self.scorer.similar(item, size, allowed)
@@ -145,9 +148,9 @@ class Ranker(Stored):
                 _ALL_KIN,
             )
 
-        ranking = rank_row(0, rules.allowed, depth)
+        ranking = rank_row(0, rules.allowed)
         if rules.caps:
-            apply_caps(ranking, rules.caps, rules.allowed, rank_row)
+            ranking = capped(ranking, depth, rules.caps, rules.allowed, rank_row)
         return self._reranked(ranking, k)
 
     def by_look_alikes(self, alike: ItemGraph) -> Ranker:
@@ -162,7 +165,7 @@ class Ranker(Stored):
 
     def blocks(self, num_users: int, k: int, rules: Rules = NO_RULES) -> list[slice]:
         """Rows that can be ranked together in bounded memory."""
-        depth = self._depth(k, rules)
+        depth = self._reach(self._depth(k, rules), rules)
         row_bytes = self.scorer.bytes_per_row(depth) + 64 * depth
         row_bytes += 0 if self.segments is None else 8 * len(self.kin)
         return row_blocks(num_users, min(max(_BLOCK_BYTES // row_bytes, 1), _BLOCK_ROWS))
@@ -188,6 +191,10 @@ class Ranker(Stored):
     def _depth(self, k: int, rules: Rules) -> int:
         check_lengths(k, rules.rerank)
         return min(int(rules.rerank or k), len(self.popularity.items))
+
+    def _reach(self, depth: int, rules: Rules) -> int:
+        """Caps drop items, and ranking further at once costs less than ranking again."""
+        return min(_CAPPED_REACH * depth, len(self.popularity.items)) if rules.caps else depth
 
     def _best(
         self, histories: Histories, users: np.ndarray | None, k: int, allowed: np.ndarray
