@@ -133,18 +133,20 @@ class Predictor(Scorer):
     def contributions(self, histories: Histories, items: np.ndarray) -> np.ndarray:
         """How much each listed item's rating falls without each of the best-liked entries."""
         parts = np.zeros((1, len(histories.items), items.shape[1]), np.float32)
-        for row in np.flatnonzero(np.diff(histories.offsets) > 0):
-            own = histories.take(np.array([row]))
-            rated = self.ratings_in(own)
-            liked = np.argsort(-self.baseline.residuals(rated), kind="stable")[:_EXPLAINING]
-            copies = rated.take(np.zeros(len(liked) + 1, int))
-            keep = np.ones(len(copies.items), bool)
-            keep[copies.offsets[1:-1] + liked] = False
-            nobody, rows = np.full(len(liked) + 1, -1), np.arange(len(liked) + 1)
-            asked = np.repeat(rows, items.shape[1]), np.tile(items[row], len(rows))
-            values = self.guess(nobody, copies.select(keep), *asked).values.reshape(len(rows), -1)
-            entries = histories.offsets[row] + np.flatnonzero(own.strengths > 0)[liked]
-            parts[0, entries] = values[0] - values[1:]
+        rated = self.ratings_in(histories)
+        rows, num_rows = rated.entry_rows, rated.num_rows
+        places = np.arange(len(rows)) - rated.offsets[rows]
+        liked = np.lexsort((-self.baseline.residuals(rated), rows))[places < _EXPLAINING]
+        # Each history comes once whole, and then once without each of those entries.
+        owners = np.append(np.arange(num_rows), rows[liked])
+        copies = rated.take(owners)
+        keep = np.ones(len(copies.items), bool)
+        keep[copies.offsets[num_rows:-1] + places[liked]] = False
+        asked = np.repeat(np.arange(len(owners)), items.shape[1]), items[owners].ravel()
+        values = self.guess(np.full(len(owners), -1), copies.select(keep), *asked).values
+        values = values.reshape(len(owners), items.shape[1])
+        entries = np.flatnonzero(histories.strengths > 0)[liked]
+        parts[0, entries] = values[rows[liked]] - values[num_rows:]
         return parts
 
     def describes(self, users: np.ndarray) -> np.ndarray:
