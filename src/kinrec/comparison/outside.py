@@ -10,6 +10,7 @@ import numpy as np
 
 from kinrec.comparison.parts import Part
 from kinrec.data.interactions import Interactions, known_times
+from kinrec.data.keys import among
 from kinrec.data.log import Log
 from kinrec.errors import KinrecError
 from kinrec.kernels.rows import OPEN
@@ -94,7 +95,7 @@ def clean_lists(
     faults = {
         "items unknown in training, dropped": items < 0,
         "items repeated in a list, dropped": repeated & (items >= 0),
-        "items already seen in training, dropped": np.isin(keys, seen) & ~repeated,
+        "items already seen in training, dropped": among(keys, seen) & ~repeated,
     }
     kept = np.flatnonzero(~np.any(list(faults.values()), axis=0))
     kept = kept[np.argsort(rows[kept], kind="stable")]

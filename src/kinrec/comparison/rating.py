@@ -21,6 +21,7 @@ from kinrec.comparison.details import (
 from kinrec.comparison.parts import Part
 from kinrec.comparison.results import Evaluation
 from kinrec.data.interactions import Interactions
+from kinrec.data.keys import among
 from kinrec.data.log import Log
 from kinrec.data.profile import profile
 from kinrec.data.ratings import rated_pairs, ratings_of
@@ -80,7 +81,7 @@ class RatingTest:
         asked = Log(*ids, rated.entry_rows.astype(np.int32), rated.items.astype(np.int32))
         users, items = outside.indices_in(train.log, asked)
         seen = train.histories.entry_rows << 32 | train.histories.items
-        new = ~np.isin(users << 32 | items, seen)
+        new = ~among(users << 32 | items, seen)
         if not new.any():
             raise KinrecError("Every test pair is in the training part too. Give other pairs.")
         truths = given.scale.natural(rated.values).round(9)
@@ -115,7 +116,7 @@ class RatingTest:
             users << 32 | items,
             self.asked.users.astype(np.int64) << 32 | self.asked.items,
         )
-        usable = np.isin(keys, wanted) & ~np.isnan(values)
+        usable = among(keys, np.sort(wanted)) & ~np.isnan(values)
         found, firsts = np.unique(keys[usable], return_index=True)
         if not len(found):
             raise KinrecError(

@@ -109,15 +109,20 @@ class Ids(Texts):
             return self
         lengths = np.concatenate([np.diff(self.offsets), np.diff(new.offsets)])
         both = Ids(np.concatenate([self.utf8, new.utf8]), offsets_of(lengths))
-        return both.subset(sort_indices(both.to_arrow()).to_numpy().astype(np.int64))
+        return both.subset(np.from_dlpack(sort_indices(both.to_arrow())).astype(np.int64))
 
     def places(self, others: Ids) -> np.ndarray:
         """As `find`, without decoding either."""
-        from pyarrow.compute import index_in
+        from pyarrow.compute import index_in, indices_nonzero
 
         if others is self:
             return np.arange(len(self), dtype=np.int32)
-        return np.array(index_in(others.to_arrow(), self.to_arrow()).fill_null(-1))
+        # Arrow's other ways to NumPy import pandas if it is there, which takes 0.2 s.
+        found, places = index_in(others.to_arrow(), self.to_arrow()), np.full(len(others), -1, "i4")
+        if found.null_count < len(found):
+            known = np.from_dlpack(indices_nonzero(found.is_valid()))
+            places[known] = np.from_dlpack(found.drop_null())
+        return places
 
     def _search(self, text: str) -> int:
         index = bisect_left(self, text)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinrec.data.keys import numbered
 from kinrec.data.log import Log
 from kinrec.data.tokens import item_tokens, user_tokens
 from kinrec.errors import KinrecError
@@ -178,9 +179,7 @@ def merge(log: Log) -> Interactions:
         raise KinrecError(f"A value is beyond the limit of {_MAX_VALUE:g}. Check --value-column.")
     log = log.widened()
     num_items = len(log.item_ids)
-    keys, event_pairs = np.unique(
-        log.users.astype(np.int64) * num_items + log.items, return_inverse=True
-    )
+    keys, event_pairs = numbered(log.users.astype(np.int64) * num_items + log.items)
     users, items = np.divmod(keys, max(num_items, 1))
     offsets = offsets_of(np.bincount(users, minlength=len(log.user_ids)))
     event_ages = _event_ages(log)

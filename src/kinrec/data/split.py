@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinrec.data.interactions import Interactions, known_times, merge
+from kinrec.data.keys import among
 from kinrec.data.log import Log
 from kinrec.kernels.rows import OPEN, offsets_of
 
@@ -51,13 +52,7 @@ class Targets:
         offsets = self.offsets[start : stop + 1]
         row_keys = np.arange(stop - start, dtype=np.int64) << 32
         keys = np.repeat(row_keys, np.diff(offsets)) + self.items[offsets[0] : offsets[-1]]
-        return _among(row_keys[:, None] + items, keys)
-
-
-def _among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
-    if not len(sorted_keys):
-        return np.zeros(keys.shape, bool)
-    return sorted_keys[np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)] == keys
+        return among(row_keys[:, None] + items, keys)
 
 
 NO_TARGETS = Targets(np.empty(0, np.int32), np.zeros(1, np.int64), np.empty(0, np.int32))
@@ -107,7 +102,7 @@ def pair_with(train: Interactions, test_log: Log) -> Split:
         "no positive": ~test.positive,
         "an order without a customer": rows >= test_log.num_named_users,
         f"no {own.goal}": (test.histories.visits == 0) & (own.goal is not None),
-        "already seen in training": _among(users.astype(np.int64) << 32 | items, seen),
+        "already seen in training": among(users.astype(np.int64) << 32 | items, seen),
     }
     eligible = ~np.any(list(reasons.values()), axis=0) & (items >= 0)
     engaged = ~np.any([each for why, each in reasons.items() if why != f"no {own.goal}"], axis=0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kinrec.data.keys import among
 from kinrec.data.log import Log
 
 _MAX_NAMED = 10
@@ -36,7 +37,7 @@ def repeated_lines(own: Log, added: Log, facts: Mapping[str, Any]) -> list[str]:
     bare = slice(None) if added.orders is None else added.orders == 0
     users = own.user_ids.places(added.user_ids)[added.users[bare]].astype(np.int64)
     items = own.item_ids.places(added.item_ids)[added.items[bare]]
-    count = np.isin(users << 32 | items, own.users.astype(np.int64) << 32 | own.items).sum()
+    count = among(users << 32 | items, np.sort(own.users.astype(np.int64) << 32 | own.items)).sum()
     if 2 * count <= len(users) * (1 + facts["merged_events"] / len(own)):
         return []
     return [
