@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +18,7 @@ class Stored:
     """
 
     def __post_init__(self) -> None:
-        _freeze(self._values())
+        frozen(self._values())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._values()
@@ -25,9 +27,11 @@ class Stored:
         return tuple(getattr(self, each.name) for each in fields(self))
 
 
-def _freeze(value: object) -> None:
+def frozen(value: Value) -> Value:
+    """Make an array read-only, or those in a tuple."""
     if isinstance(value, np.ndarray):
         value.flags.writeable = False
     elif isinstance(value, tuple):
         for part in value:
-            _freeze(part)
+            frozen(part)
+    return value

@@ -33,7 +33,8 @@ class Readout(NamedTuple):
 
     def activations(self, features: np.ndarray) -> np.ndarray:
         activations = self.hidden @ features
-        return np.maximum(activations, 0, out=activations)
+        # Against a scalar, NumPy's maximum is not vectorised.
+        return np.maximum(activations, np.zeros(features.shape[-1], np.float32), out=activations)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return self.output @ self.activations(features)
@@ -158,7 +159,9 @@ class FilterBankScorer(Scorer):
         columns = columns[columns >= 0]
         edges = slice(*graph.offsets[item : item + 2])
         scores = cosines(vectors[columns].astype(np.float32), vectors[item].astype(np.float32)) / 2
-        _, linked, links = np.intersect1d(columns, graph.neighbours[edges], return_indices=True)
+        _, linked, links = np.intersect1d(
+            columns, graph.neighbours[edges], assume_unique=True, return_indices=True
+        )
         weights = graph.weights[edges]
         scores[linked] += weights[links] / (2 * weights[:1])
         return Scores(scores[None], columns[None])

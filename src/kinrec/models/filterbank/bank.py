@@ -22,6 +22,7 @@ from kinrec.kernels.candidates import Prior
 from kinrec.kernels.channels import Bank
 from kinrec.kernels.graph import ItemGraph, neighbourhood_profiles
 from kinrec.kernels.tokens import Tokens
+from kinrec.runtime.stored import frozen
 from kinrec.scoring.filterbank import FilterBankScorer
 
 _BESTSELLER_SHARE = 16
@@ -181,7 +182,7 @@ class Layout:
         histories, degrees = interactions.histories, interactions.item_degrees
         log_degrees = np.log1p(degrees)
         neighbourhoods = np.empty((len(degrees), 5), np.float32)
-        neighbourhood_profiles(graph, log_degrees, neighbourhoods)
+        neighbourhood_profiles(frozen(graph), log_degrees, neighbourhoods)
         user_shares = interactions.item_sums(1 / np.diff(histories.offsets)[histories.entry_rows])
         columns = [
             log_degrees,

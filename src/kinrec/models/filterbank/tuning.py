@@ -11,6 +11,7 @@ from kinrec.kernels.als import Factors
 from kinrec.kernels.channels import NUM_CHANNELS
 from kinrec.kernels.rows import Histories
 from kinrec.kernels.vector_channels import score_by_factors
+from kinrec.runtime.stored import frozen
 from kinrec.runtime.threads import map_blocks, row_blocks
 from kinrec.scoring.filterbank import FilterBankScorer
 
@@ -71,6 +72,6 @@ def _total_ndcg(
     work = np.empty((4, factors.vectors.shape[1]), np.float32)
     confidences = np.empty_like(histories.strengths)
     values, real = np.empty((NUM_CHANNELS, scores.shape[1]), np.float32), np.maximum(candidates, 0)
-    score_by_factors(factors, histories, real, confidences, work, values, scores)
+    score_by_factors(frozen(factors), histories, real, confidences, work, values, scores)
     order = np.argsort(np.where(candidates >= 0, -scores, np.inf), axis=1)[:, :_K]
     return float(ndcg(np.take_along_axis(hits, order, axis=1), num_targets).sum())
