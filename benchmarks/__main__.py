@@ -12,7 +12,7 @@ from kinrec.runtime.threads import available_threads
 
 PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs"
 PARTS += "cold_start", "details", "costs", "industrial", "scale"
-PARTS += "serving", "soak", "update", "cluster"
+PARTS += "serving", "soak", "update", "cluster", "features"
 
 
 def main() -> None:
