@@ -85,8 +85,12 @@ class Texts(Stored):
     @cached_property
     def array(self) -> np.ndarray:
         """All of them, as an array of objects."""
-        utf8 = self.utf8.tobytes()
-        texts = [utf8[start:stop].decode() for start, stop in pairwise(self.offsets.tolist())]
+        utf8, spans = self.utf8.tobytes(), pairwise(self.offsets.tolist())
+        if utf8.isascii():  # Offsets then count characters too.
+            whole = utf8.decode()
+            texts = [whole[start:stop] for start, stop in spans]
+        else:
+            texts = [utf8[start:stop].decode() for start, stop in spans]
         return np.array(texts, dtype=object)
 
 
