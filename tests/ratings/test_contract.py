@@ -120,3 +120,12 @@ def test_any_tiny_log_gives_finite_predictions_within_its_scale(hasty, events):
     table = recommender.predict([(user, item) for user in range(6) for item in range(7)])
     assert all(min(values) <= r["low"] <= r["rating"] <= r["high"] <= max(values) for r in table)
     assert np.isfinite(recommender.recommend(users[0])["score"]).all()
+
+
+def test_reasons_in_a_batch_are_those_of_single_requests(personal):
+    users = ["3", "who", "0", "7"]
+    singles = [personal.recommend(user, 4, explain=True)["because_1"] for user in users]
+    assert any(singles[0])
+    assert not any(singles[1])
+    together = personal.recommend(users, 4, explain=True)["because_1"]
+    assert together == [reason for own in singles for reason in own]
