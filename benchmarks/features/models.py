@@ -72,7 +72,8 @@ def requests(own: Input) -> Iterator[Case]:
     model, peer = own.fitted["filterbank"], own.fitted["implicit"]
     names, rows = model.user_ids.take(own.users), [peer.matrix[user] for user in own.users]
     asked = list(zip(own.users.tolist(), rows, strict=True))
-    offsets, entries = (column := model.catalogue.columns["genres"]).rows
+    (column,) = (each for each in model.catalogue.columns.values() if each.kind == "list")
+    offsets, entries = column.rows
     genres = [each.tolist() for each in np.split(entries, offsets[1:-1])]
     wanted = np.flatnonzero([0 in each for each in genres])
 
@@ -106,9 +107,9 @@ def requests(own: Input) -> Iterator[Case]:
     yield case("A request", ask)
     excluded = model.item_ids.take(own.items)
     yield case("A request with `exclude`", partial(ask, filter_items=own.items), exclude=excluded)
-    condition = f"genres={column.values[0]}"
+    condition = f"{column.name}={column.values[0]}"
     yield case("A request with `where`", partial(ask, items=wanted), where=condition)
-    yield case("A request with `at_most`", capped, at_most={"genres": 5})
+    yield case("A request with `at_most`", capped, at_most={column.name: 5})
     yield case("A request with reasons", explained, _EXPLAINED, explain=True)
     yield Case(
         "Similar items",
@@ -152,7 +153,7 @@ def ratings(own: Input) -> Iterator[Case]:
 
 
 def updating(own: Input) -> Iterator[Case]:
-    model, peer = own.fitted["als"], own.fitted["implicit"]
+    model, peer = own.fitted["filterbank"], own.fitted["implicit"]
 
     def theirs() -> None:
         users, items = (
@@ -166,9 +167,7 @@ def updating(own: Input) -> Iterator[Case]:
             new.partial_fit_users(users, matrix[users])
             new.partial_fit_items(items, matrix.T.tocsr()[items])
 
-    for name in "als", "filterbank":
-        ours = partial(kinrec.update, own.fitted[name], own.later)
-        yield Case(f"Update `{name}` with 1% more", "implicit", ours, theirs)
+    yield Case("Update with 1% more", "implicit", partial(kinrec.update, model, own.later), theirs)
 
 
 def evaluation(own: Input) -> Iterator[Case]:
