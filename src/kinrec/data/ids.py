@@ -124,7 +124,7 @@ class Ids(Texts):
         # Arrow's other ways to NumPy import pandas if it is there, which takes 0.2 s.
         found, places = index_in(others.to_arrow(), self.to_arrow()), np.full(len(others), -1, "i4")
         if found.null_count < len(found):
-            known = np.from_dlpack(indices_nonzero(found.is_valid()))
+            known = np.from_dlpack(indices_nonzero(found.is_valid())).astype(np.int64)
             places[known] = np.from_dlpack(found.drop_null())
         return places
 
