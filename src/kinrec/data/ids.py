@@ -57,7 +57,7 @@ class Texts(Stored):
         is_request = len(indices) < _BATCH and len(self) > _FEW_TEXTS
         if is_request and "array" not in self.__dict__:
             return [self[index] for index in indices.tolist()]
-        return self.array[indices].tolist()
+        return self.array.take(indices).tolist()
 
     def take_or_empty(self, indices: np.ndarray) -> list[str]:
         """Index -1 gives the empty text."""
@@ -85,8 +85,12 @@ class Texts(Stored):
     @cached_property
     def array(self) -> np.ndarray:
         """All of them, as an array of objects."""
-        utf8 = self.utf8.tobytes()
-        texts = [utf8[start:stop].decode() for start, stop in pairwise(self.offsets.tolist())]
+        utf8, spans = self.utf8.tobytes(), pairwise(self.offsets.tolist())
+        if utf8.isascii():  # Offsets then count characters too.
+            whole = utf8.decode()
+            texts = [whole[start:stop] for start, stop in spans]
+        else:
+            texts = [utf8[start:stop].decode() for start, stop in spans]
         return np.array(texts, dtype=object)
 
 
@@ -95,9 +99,11 @@ class Ids(Texts):
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """The index of each id, or -1 for an unknown one."""
-        if len(ids) < _BULK_SHARE * len(self):
+        size = len(self)
+        if size > _FEW_TEXTS and len(ids) < _BULK_SHARE * size:
             return np.array([self._search(text) for text in ids], np.int32)
-        return np.array([self._indices.get(text, -1) for text in ids], np.int32)
+        indices = self._indices
+        return np.array([indices.get(text, -1) for text in ids], np.int32)
 
     def union(self, others: Ids) -> Ids:
         from pyarrow.compute import sort_indices
@@ -107,15 +113,20 @@ class Ids(Texts):
             return self
         lengths = np.concatenate([np.diff(self.offsets), np.diff(new.offsets)])
         both = Ids(np.concatenate([self.utf8, new.utf8]), offsets_of(lengths))
-        return both.subset(sort_indices(both.to_arrow()).to_numpy().astype(np.int64))
+        return both.subset(np.from_dlpack(sort_indices(both.to_arrow())).astype(np.int64))
 
     def places(self, others: Ids) -> np.ndarray:
         """As `find`, without decoding either."""
-        from pyarrow.compute import index_in
+        from pyarrow.compute import index_in, indices_nonzero
 
         if others is self:
             return np.arange(len(self), dtype=np.int32)
-        return np.array(index_in(others.to_arrow(), self.to_arrow()).fill_null(-1))
+        # Arrow's other ways to NumPy import pandas if it is there, which takes 0.2 s.
+        found, places = index_in(others.to_arrow(), self.to_arrow()), np.full(len(others), -1, "i4")
+        if found.null_count < len(found):
+            known = np.from_dlpack(indices_nonzero(found.is_valid())).astype(np.int64)
+            places[known] = np.from_dlpack(found.drop_null())
+        return places
 
     def _search(self, text: str) -> int:
         index = bisect_left(self, text)
@@ -123,4 +134,4 @@ class Ids(Texts):
 
     @cached_property
     def _indices(self) -> dict[str, int]:
-        return {text: index for index, text in enumerate(self.tolist())}
+        return dict(zip(self.tolist(), range(len(self)), strict=True))

@@ -16,10 +16,10 @@ from kinrec.kernels.ranking import SCAN_CHUNK, top_k
 from kinrec.kernels.rows import Histories
 from kinrec.runtime.progress import stage
 from kinrec.runtime.stored import Stored
-from kinrec.runtime.threads import SerialBlas, check_threads, map_blocks, row_blocks
+from kinrec.runtime.threads import Scratch, SerialBlas, check_threads, map_blocks, row_blocks
 from kinrec.scoring.base import NO_RULE, Ranking, Scorer, Scores
 from kinrec.scoring.calibration import Calibration
-from kinrec.scoring.caps import Cap, apply_caps
+from kinrec.scoring.caps import Cap, capped
 from kinrec.scoring.segments import Segments
 from kinrec.scoring.simple import NeighbourScorer
 
@@ -28,6 +28,8 @@ Result = TypeVar("Result")
 # Popularity fades by a factor e over this share of the log's events.
 POPULARITY_WINDOW = 0.05
 MAX_K = 1_000_000_000
+WHOLE = int | np.integer
+_CAPPED_REACH = 5
 _BLOCK_BYTES = 32 << 20
 _BLOCK_ROWS = 512
 
@@ -99,19 +101,21 @@ class Ranker(Stored):
     ) -> Ranking:
         """`users` are those whose histories these are. User -1 is an unknown one."""
         depth = self._depth(k, rules)
-        ranking = self._best(histories, users, depth, rules.allowed)
+        reach = self._reach(depth, rules)
+        ranking = self._best(histories, users, reach, rules.allowed)
         if rules.caps:
 
             def rank_row(row: int, allowed: np.ndarray) -> Ranking:
                 own = None if users is None else users[row : row + 1]
-                return self._best(histories.take(np.array([row])), own, 4 * depth, allowed)
+                return self._best(histories.take(np.array([row])), own, reach, allowed)
 
-            apply_caps(ranking, rules.caps, rules.allowed, rank_row)
+            ranking = capped(ranking, depth, rules.caps, rules.allowed, rank_row)
         ranking = self._reranked(ranking, k)
         if self.calibration is None:
             return ranking
-        chances = self.calibration.chances(histories, *ranking[1:3], stored=users is not None)
-        return Ranking(*ranking[:3], chances)
+        items, scores, num_personal, _ = ranking
+        chances = self.calibration.chances(histories, scores, num_personal, users is not None)
+        return Ranking(items, scores, num_personal, chances)
 
     def rank_users(self, users: np.ndarray, k: int, rules: Rules = NO_RULES) -> Ranking:
         return self.rank(self.histories.take(users), k, rules, users)
@@ -127,8 +131,9 @@ class Ranker(Stored):
     ) -> Ranking:
         """By the scorer, or by the edges of `graph`."""
         histories, depth = Histories.of([[item]]), self._depth(k, rules)
+        size = self._reach(depth, rules)
 
-        def rank_row(row: int, allowed: np.ndarray, size: int = 4 * depth) -> Ranking:
+        def rank_row(row: int, allowed: np.ndarray) -> Ranking:
             if graph is None:
                 with SerialBlas():
                     scores = self.scorer.similar(item, size, allowed)
@@ -143,9 +148,9 @@ class Ranker(Stored):
                 _ALL_KIN,
             )
 
-        ranking = rank_row(0, rules.allowed, depth)
+        ranking = rank_row(0, rules.allowed)
         if rules.caps:
-            apply_caps(ranking, rules.caps, rules.allowed, rank_row)
+            ranking = capped(ranking, depth, rules.caps, rules.allowed, rank_row)
         return self._reranked(ranking, k)
 
     def by_look_alikes(self, alike: ItemGraph) -> Ranker:
@@ -160,7 +165,7 @@ class Ranker(Stored):
 
     def blocks(self, num_users: int, k: int, rules: Rules = NO_RULES) -> list[slice]:
         """Rows that can be ranked together in bounded memory."""
-        depth = self._depth(k, rules)
+        depth = self._reach(self._depth(k, rules), rules)
         row_bytes = self.scorer.bytes_per_row(depth) + 64 * depth
         row_bytes += 0 if self.segments is None else 8 * len(self.kin)
         return row_blocks(num_users, min(max(_BLOCK_BYTES // row_bytes, 1), _BLOCK_ROWS))
@@ -179,9 +184,17 @@ class Ranker(Stored):
     def item_shares(self) -> np.ndarray:
         return self.popularity.scores[np.argsort(self.popularity.items)] + np.float32(1e-9)
 
+    @cached_property
+    def _taken(self) -> Scratch:
+        return Scratch((len(self.popularity.items), bool))
+
     def _depth(self, k: int, rules: Rules) -> int:
         check_lengths(k, rules.rerank)
         return min(int(rules.rerank or k), len(self.popularity.items))
+
+    def _reach(self, depth: int, rules: Rules) -> int:
+        """Caps drop items, and ranking further at once costs less than ranking again."""
+        return min(_CAPPED_REACH * depth, len(self.popularity.items)) if rules.caps else depth
 
     def _best(
         self, histories: Histories, users: np.ndarray | None, k: int, allowed: np.ndarray
@@ -222,8 +235,8 @@ class Ranker(Stored):
         self, scores: Scores, histories: Histories, k: int, allowed: np.ndarray, kin: np.ndarray
     ) -> Ranking:
         shape = histories.num_rows, k
-        lists = np.empty(shape, "i4"), np.empty(shape, "f4"), np.empty(shape[0], "i4")
-        taken, keys = np.zeros(len(self.popularity.items), bool), np.empty(2 * k + SCAN_CHUNK, "i8")
+        lists = np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape[0], np.int32)
+        (taken,), keys = self._taken.arrays(), np.empty(2 * k + SCAN_CHUNK, np.int64)
         top_k(*scores, histories, allowed, *self.popularity, kin, taken, keys, *lists)
         return Ranking(*lists)
 
@@ -258,7 +271,7 @@ def least_popular(items: np.ndarray, degrees: np.ndarray, k: int) -> np.ndarray:
 
 
 def check_lengths(k: int, rerank: int | None) -> None:
-    if not isinstance(k, int | np.integer) or not 1 <= k <= MAX_K:
+    if not isinstance(k, WHOLE) or not 1 <= k <= MAX_K:
         raise KinrecError(f"k is {k!r}; give a whole number from 1 to {MAX_K:,}.")
-    if rerank is not None and (not isinstance(rerank, int | np.integer) or rerank < k):
+    if rerank is not None and (not isinstance(rerank, WHOLE) or rerank < k):
         raise KinrecError(f"rerank is {rerank!r}; give a whole number of at least k, which is {k}.")
