@@ -10,7 +10,8 @@ from pathlib import Path
 from benchmarks import datasets
 from kinrec.runtime.threads import available_threads
 
-PARTS = "accuracy", "speed", "command", "neural", "sampling", "ratings", "real_logs"
+PARTS = "accuracy", "unseen", "ablation"
+PARTS += "speed", "command", "neural", "sampling", "ratings", "real_logs"
 PARTS += "cold_start", "details", "costs", "industrial", "scale"
 PARTS += "serving", "soak", "update", "cluster", "features"
 

@@ -143,7 +143,7 @@ class _Network:
         features, offsets, targets = batch
         activations = self.hidden @ features
         activations += self.biases
-        np.maximum(activations, 0, out=activations)
+        np.maximum(activations, np.zeros_like(offsets[0]), out=activations)
         scores = self.output @ activations + self.linear @ features + offsets
         errors = self.slopes(scores, targets) / len(features)
         by_output = (activations @ errors[:, :, None]).sum(axis=0)
