@@ -50,3 +50,20 @@ def test_long_work_reports_in_plain_lines_only_when_asked(monkeypatch, capsys):
     with progress.show_progress(), progress.stage("Ranking", 2000) as advance:
         advance(1500)
     assert capsys.readouterr().err == "Ranking...\nRanking: 1,500 of 2,000\n"
+
+
+def test_a_blas_with_a_limit_for_each_thread_is_serial_on_all_of_them(monkeypatch):
+    class Library(threading.local):
+        count = 8
+
+        def get_num_threads(self):
+            return self.count
+
+        def set_num_threads(self, count):
+            self.count = count
+
+    library = Library()
+    monkeypatch.setattr("kinrec.runtime.threads._blas", lambda: ([], [library]))
+    with SerialBlas():
+        assert set(map_blocks(lambda _: library.count, range(20), threads=2)) == {1}
+    assert library.count == 8

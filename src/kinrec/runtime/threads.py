@@ -12,15 +12,16 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
+
 from kinrec.errors import KinrecError
 
 if TYPE_CHECKING:
-    from threadpoolctl import ThreadpoolController
-
     from kinrec.runtime.cluster import Cluster
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Counts = list[tuple[LibController, int]]
 
 MAX_THREADS = 1024
 
@@ -60,41 +61,56 @@ def use_threads(threads: int | None) -> Iterator[None]:
 class SerialBlas:
     """Holds BLAS to one thread, so that it and our pool do not multiply.
 
-    The limit is process-wide, so the first caller in sets it and the last one out lifts it.
+    Where the limit is process-wide, the first caller in sets it and the last one out lifts it.
     """
 
     _lock: ClassVar = threading.Lock()
     _holders: ClassVar = 0
-    _limit: ClassVar[Any] = None
+    _shared_counts: ClassVar[Counts] = []
 
     def __enter__(self) -> None:
+        process_wide, per_thread = _blas()
+        self._own_counts = _make_serial(per_thread) if per_thread else []
         with self._lock:
             if SerialBlas._holders == 0:
-                SerialBlas._limit = _blas().limit(limits=1)
-                _release_blas()
+                SerialBlas._shared_counts = _make_serial(process_wide)
             SerialBlas._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             SerialBlas._holders -= 1
             if SerialBlas._holders == 0:
-                SerialBlas._limit.restore_original_limits()
-                _release_blas()
+                _set_counts(SerialBlas._shared_counts)
+        _set_counts(self._own_counts)
 
 
-def _release_blas() -> None:
-    """threadpoolctl ignores all threads but the last to set a limit, until that one lets go."""
-    from threadpoolctl import OpenBLASController
+def _make_serial(libraries: list[LibController]) -> Counts:
+    """Return the counts to restore. threadpoolctl's own `limit` is several times as slow."""
+    counts = [(each, count) for each in libraries if (count := each.get_num_threads()) != 1]
+    _set_counts([(library, 1) for library, _ in counts])
+    return counts
 
-    OpenBLASController.clear_controlling_thread()
+
+def _set_counts(counts: Counts) -> None:
+    for library, count in counts:
+        library.set_num_threads(count)
+    if counts:  # threadpoolctl ignores all threads but the last to set a limit, until it lets go.
+        OpenBLASController.clear_controlling_thread()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> tuple[list[LibController], list[LibController]]:
+    """The libraries whose limit is process-wide, and those with one for each thread."""
     import numpy  # noqa: F401  The controller sees only libraries that are loaded.
-    from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    per_thread = [
+        each
+        for each in libraries
+        if each.internal_api == "mkl"
+        or (each.internal_api == "openblas" and each.threading_layer == "openmp")
+    ]
+    return [each for each in libraries if each not in per_thread], per_thread
 
 
 def row_blocks(num_rows: int, block_size: int) -> list[slice]:
