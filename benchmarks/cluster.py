@@ -25,6 +25,11 @@ def run(options: Namespace) -> None:
 
 
 def race(name: str, model: kinrec.Recommender, address: str, repeats: int) -> None:
+    """A process's first job joins the cluster, starts workers and sends them the model."""
+    import ray
+
+    ray.shutdown()
+    next(model.recommend_all(K, threads=1))  # Compiles, so that neither side is timed doing so.
     with tempfile.TemporaryDirectory() as scratch:
         folders = (Path(scratch, str(number)) for number in count())
 
@@ -37,18 +42,15 @@ def race(name: str, model: kinrec.Recommender, address: str, repeats: int) -> No
         ("Later jobs", map(median, zip(*later, strict=True))),
     ):
         row(name, work, f"{threads:.2f} s", f"{workers:.2f} s", f"{threads / workers:.0%}")
-    print(
-        name, "on Ray, in turn:", *(f"{pair[1]:.1f}" for pair in (first, *later)), file=sys.stderr
-    )
 
 
 def main(data: str, repeats: str, *names: str) -> None:
-    models = {name: kinrec.fit(datasets.load(Path(data), name).train.log) for name in names}
-    models["a quarter of the paper's shape"] = kinrec.fit(kinrec.generate("paper", 0.25).events)
     header("Split", "Top 20 for all users", "Two threads", "Two Ray workers", "Throughput")
     with two_nodes() as address:
-        for name, model in models.items():
-            race(name, model, address, int(repeats))
+        for name in names:
+            race(name, kinrec.fit(datasets.load(Path(data), name).train.log), address, int(repeats))
+        large = kinrec.fit(kinrec.generate("paper", 0.5).events)
+        race("half the paper's shape", large, address, repeats=1)
 
 
 if __name__ == "__main__":

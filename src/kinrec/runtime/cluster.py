@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import logging
 import math
+import pickle
 import re
 import socket
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from kinrec.errors import KinrecError
 from kinrec.runtime.run import optional_package
-from kinrec.runtime.threads import CLUSTER, Portable, map_blocks, row_blocks, use_threads
+from kinrec.runtime.stored import Stored
+from kinrec.runtime.threads import CLUSTER, Portable, map_blocks, use_threads
 
 RETRIES = 3
 _CONNECT_SECONDS = 5.0
 # A gRPC server opens with an HTTP/2 frame of this type, in its fourth byte.
 _SETTINGS_FRAME = b"\x04"
 # A task costs a millisecond or two, so it takes several blocks, but leaves enough to share out.
-_TASKS_PER_CORE = 8
+_TASKS_PER_CORE = 4
 _MAX_BLOCKS_OF_TASK = 32
+
+# A model never changes, so its copy in the object store serves every job until it is dropped.
+_models_in_store: WeakKeyDictionary[Stored, tuple[tuple[str, str], Any]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -55,19 +61,17 @@ class Cluster:
         import ray
 
         cores = self.cores()
-        size = math.ceil(len(blocks) / (_TASKS_PER_CORE * sum(cores)))
-        groups = row_blocks(len(blocks), min(size or 1, _MAX_BLOCKS_OF_TASK))
-        threads = max(min(*cores, sum(cores) // max(len(groups), 1)), 1)
+        threads = max(min(*cores, sum(cores) // max(len(blocks), 1)), 1)
         needs = {"num_cpus": threads, "num_gpus": 0}
         if work.needs_gpu and self.num_gpus():
             needs = {"num_cpus": 0, "num_gpus": 1}
         task, running = _remote_task().options(**needs), deque[Any]()
         with self.plain_errors():
-            # In a list it stays a reference, which a worker opens once for all of its tasks.
-            shared = [ray.put(work.call)]
+            # In a list they stay references, which a worker opens once for all of its tasks.
+            shared = _put(work.call)
             try:
-                for group in groups:
-                    running.append(task.remote(own_version(), shared, blocks[group], threads))
+                for group in _shrinking_groups(blocks, sum(cores)):
+                    running.append(task.remote(own_version(), shared, group, threads))
                     if len(running) > 3 * sum(cores):
                         yield from ray.get(running.popleft())
                 while running:
@@ -162,6 +166,30 @@ def _summary(error: BaseException) -> str:
     return lines[0].rstrip(".: ")
 
 
+def _shrinking_groups(blocks: Sequence[Any], cores: int) -> Iterator[Sequence[Any]]:
+    """The last are single blocks, so that all workers end together."""
+    start = 0
+    while left := len(blocks) - start:
+        size = min(math.ceil(left / (_TASKS_PER_CORE * cores)), _MAX_BLOCKS_OF_TASK)
+        yield blocks[start : (start := start + size)]
+
+
+def _put(call: partial[Any]) -> list[Any]:
+    """References to what `_opened` makes `call` from."""
+    import ray
+
+    model = getattr(call.func, "__self__", None)
+    if not isinstance(model, Stored):
+        return [ray.put(call)]
+    context = ray.get_runtime_context()
+    session = context.get_node_id(), context.get_job_id()
+    if model not in _models_in_store or _models_in_store[model][0] != session:
+        _models_in_store[model] = session, ray.put(model)
+    # As bytes, or a request's arrays would turn read-only, and Numba would compile anew for them.
+    request = pickle.dumps((call.func.__name__, call.args), protocol=5)
+    return [_models_in_store[model][1], ray.put(request)]
+
+
 @cache
 def _remote_task() -> Any:
     import ray
@@ -172,11 +200,21 @@ def _remote_task() -> Any:
 def _run_task(expected: str, shared: list[Any], blocks: Sequence[Any], threads: int) -> list[Any]:
     require_version(expected)
     with use_threads(threads):
-        return list(map_blocks(_opened(shared[0]), blocks, threads=1))
+        return list(map_blocks(_opened(*shared), blocks, threads=1))
 
 
 @lru_cache(maxsize=1)
-def _opened(reference: Any) -> Callable[[Any], Any]:
+def _opened(shared: Any, request: Any = None) -> Callable[[Any], Any]:
+    import ray
+
+    if request is None:
+        return _viewed(shared)
+    method, arguments = pickle.loads(ray.get(request))
+    return partial(getattr(_viewed(shared), method), *arguments)
+
+
+@lru_cache(maxsize=1)
+def _viewed(reference: Any) -> Any:
     """Its arrays are read-only views of the node's object store."""
     import ray
 
