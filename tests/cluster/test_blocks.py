@@ -1,12 +1,14 @@
 """Scoring and block work on two nodes. No module here imports Ray before the cluster is up."""
 
 import os
+import shlex
+import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 import numpy as np
@@ -17,8 +19,10 @@ import kinrec
 from commands import run
 from faults import DyingScorer
 from kinrec.runtime.cluster import Cluster, use_cluster
+from kinrec.runtime.stored import Stored
 from kinrec.runtime.threads import Portable, map_blocks
 from logs import ROOT, SAMPLE, random_log
+from manual import blocks
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +47,49 @@ def test_both_nodes_work_on_one_read_only_copy(address):
 
     with use_cluster(address):
         work = Portable(look, np.arange(100_000))
-    blocks, nodes, copies, private = zip(*map_blocks(work, range(48)), strict=True)
-    assert blocks == tuple(range(48))
+    numbers, nodes, copies, private = zip(*map_blocks(work, range(48)), strict=True)
+    assert numbers == tuple(range(48))
     assert len(set(nodes)) == 2
     assert len(set(copies)) == len(dict(copies))
     assert not any(private)
+
+
+def test_a_model_is_sent_once_and_a_request_keeps_its_arrays_type(address):
+    @dataclass(frozen=True, eq=False)
+    class Model(Stored):
+        weights: np.ndarray
+
+        def look(self, allowed, block):
+            # Numba would compile anew for an array that had turned read-only.
+            return self.weights[0], allowed.tolist(), allowed.flags.writeable
+
+        def __reduce__(self):
+            sent.append(self.weights[0])
+            return super().__reduce__()
+
+    sent, first, second = [], Model(np.full(100_000, 1)), Model(np.full(100_000, 2))
+    for model, allowed in (first, [True]), (first, []), (second, [False]), (first, [True]):
+        with use_cluster(address):
+            work = Portable(model.look, np.array(allowed, bool))
+        assert list(map_blocks(work, range(9))) == [(model.weights[0], allowed, True)] * 9
+    assert sent == [1, 2]
+
+    import_module("ray").shutdown()
+    with use_cluster(address):
+        work = Portable(first.look, np.array([True]))
+    assert list(map_blocks(work, range(2))) == [(1, [True], True)] * 2
+    assert sent == [1, 2, 1]
+
+
+def test_the_manuals_example_runs(address, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    (code,) = (code for language, code in blocks("docs/cluster.md") if not language)
+    for line in code.replace("head:6379", address).splitlines():
+        if line.startswith("kinrec "):
+            status, _, err = run(*shlex.split(line)[1:])
+            assert status == 0, err
+    assert len(set(pq.read_table("lists")["user"].to_pylist())) == 800
 
 
 def test_the_lists_are_those_of_one_process(address, model, tmp_path):

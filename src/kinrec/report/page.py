@@ -28,7 +28,7 @@ def check_report(path: Path) -> None:
         raise KinrecError(f"Cannot write {path}: a report's name must end in .html.")
     check_writable(path)
     for package in "jinja2", "matplotlib":
-        optional_package(package, "A report")
+        optional_package(package, "A report", install="jinja2 matplotlib")
 
 
 def write_report(result: Evaluation, path: Path) -> None:
