@@ -66,6 +66,14 @@ def test_evaluate_gives_json_and_takes_settings_for_one_model():
     assert figures["models"] == expected.models
 
 
+def test_a_high_effort_is_for_the_default_model_alone(tmp_path):
+    path = tmp_path / "m.kinrec"
+    assert run("fit", SAMPLE, "-o", path, "--effort", "high", "--set", "width=8")[0] == 0
+    assert kinrec.load(path).summary["settings"]["effort"] == "high"
+    status, _, err = run("evaluate", SAMPLE, "--model", "als", "--effort", "high")
+    assert (status, "with the model filterbank" in err) == (2, True)
+
+
 def test_evaluate_takes_a_test_file(tmp_path):
     (tmp_path / "train.csv").write_text("user,item\nu,a\nv,a\nv,b\nw,c\n")
     (tmp_path / "test.csv").write_text("user,item\nu,b\nx,b\n")

@@ -41,7 +41,7 @@ LOG = OddLog(
     user_attribute="category",
 )
 MODELS = {
-    "filterbank": kinrec.FilterBank(width=4),
+    "filterbank": kinrec.FilterBank(effort="high", width=4),
     "bgcf": kinrec.BGCF(width=4, epochs=1),
     "rating": kinrec.RatingFilterBank(width=4, samples=2),
 }

@@ -5,8 +5,7 @@ import pytest
 
 import kinrec
 from kinrec.data.interactions import merge
-from kinrec.kernels import candidates, channels
-from kinrec.scoring.base import NO_RULE
+from kinrec.kernels import candidates, channels, vector_channels
 from kinrec.scoring.simple import FactorScorer
 from logs import dense, random_log
 
@@ -16,7 +15,9 @@ LOG = random_log(channels.NUM_DONORS, 150, 900, timed=True, counted=True)
 
 @pytest.fixture(scope="module")
 def scorer():
-    return kinrec.fit(LOG, kinrec.FilterBank(width=8, candidates=40)).ranker.scorer
+    # Wider than every band, with a number of candidates that is no multiple of four.
+    model = kinrec.FilterBank(effort="high", width=260, candidates=42, regularisation=5)
+    return kinrec.fit(LOG, model).ranker.scorer
 
 
 @pytest.fixture(scope="module")
@@ -28,11 +29,19 @@ def formulas(scorer):
     def signal(values=None):
         return interactions.matrix(values).toarray().astype(float)
 
-    def factor_scores(factors):
-        whole = factors._replace(
-            vectors=factors.vectors * factors.scales[:, None], scales=np.ones_like(factors.scales)
-        )
-        return FactorScorer(whole).score(histories, 1, NO_RULE).values
+    def floats(factors):
+        return factors.vectors * factors.scales[:, None]
+
+    def factor_scores(factors, band=0):
+        whole = factors._replace(vectors=floats(factors), scales=np.ones_like(factors.scales))
+        return FactorScorer(whole).user_vectors(histories)[:, -band:] @ whole.vectors[:, -band:].T
+
+    def units(vectors):
+        return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-20)
+
+    def shares(values):
+        values = values * chosen
+        return values / np.maximum(values.max(axis=1, keepdims=True), 1e-9)
 
     def largest(matrix, count):
         ranks = np.argsort(np.argsort(-matrix.astype("f4"), kind="stable"))
@@ -44,7 +53,26 @@ def formulas(scorer):
     shared = x @ x.T
     jaccard = shared / (x.sum(1)[:, None] + x.sum(1) - shared)
     sources = largest(x @ weights, candidates.HOP_SOURCES)
+    chosen = np.zeros_like(x)
+    np.put_along_axis(chosen, scorer.describe(histories)[0], 1, axis=1)
+    directions = units(floats(bank.factors)[:, -256:])
+    cosines = directions @ directions.T
+    near = np.maximum(cosines, 0) ** 2
+    floor = channels.CHANNEL_FLOOR
+    votes = shares(factor_scores(bank.factors)) * (shares(x @ weights) + floor) ** 0.5
+    votes *= (shares(jaccard**2 @ x) + floor) ** 0.25
+    votes = np.maximum(votes - vector_channels.LEAST_FEEDBACK, 0)
+    embedded = floats(bank.embedding)
+    alike = units(x * bank.embedding.weighting.item_weights @ embedded) @ embedded.T
+    bands = enumerate(channels.BAND_WIDTHS, channels.BANDS)
     return seen, {
+        **{channel: factor_scores(bank.factors, width) for channel, width in bands},
+        channels.FEEDBACK: votes @ cosines / (votes.sum(axis=1, keepdims=True) + 1e-9),
+        channels.WIDE_COPYING: jaccard**2 / np.sqrt(np.maximum(x.sum(1), 1)) @ x,
+        channels.NEAREST: (x[:, :, None] * near).max(axis=1),
+        channels.NEAR: x @ near,
+        channels.VERY_NEAR: x @ near**2,
+        channels.EMBEDDING: np.exp(alike / vector_channels.EMBEDDING_TEMPERATURE),
         channels.ONE_HOP: x @ weights,
         channels.TWO_HOPS: sources @ largest(weights, candidates.HOP_EDGES),
         channels.SQUARES: np.sqrt(x @ weights**2),
@@ -61,7 +89,9 @@ def formulas(scorer):
     }
 
 
-@pytest.mark.parametrize("channel", [*range(channels.RECENT_FACTORS + 1), channels.PEAK])
+@pytest.mark.parametrize(
+    "channel", [*range(channels.RECENT_FACTORS + 1), *range(channels.PEAK, channels.TYPE_FILTERS)]
+)
 def test_a_channel_is_its_formula(scorer, formulas, channel):
     columns, features = scorer.describe(merge(LOG).histories)
     position = scorer.bank.channels.tolist().index(channel)
@@ -80,7 +110,7 @@ def test_candidates_are_the_best_unseen_items_by_two_hops_and_trend(scorer, form
     mixed = first / first.max(1, keepdims=True) + 0.5 * second / second.max(1, keepdims=True)
     scores = np.where(seen, -1, mixed * scorer.bank.prior.boosts + scorer.bank.prior.floors)
     chosen = np.take_along_axis(scores, scorer.describe(merge(LOG).histories)[0], axis=1)
-    np.testing.assert_allclose(np.sort(chosen), np.sort(scores)[:, -40:], rtol=1e-4)
+    np.testing.assert_allclose(np.sort(chosen), np.sort(scores)[:, -42:], rtol=1e-4)
 
 
 def test_neighbourhood_features_are_their_formulas(scorer):

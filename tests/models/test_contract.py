@@ -19,8 +19,10 @@ LOG = planted_log()
 BRIEF = {"width": 16, "epochs": 12, "patience": 0, "learning_rate": 0.03}
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(scope="module", params=[*MODELS, "high effort"])
 def model(request):
+    if request.param not in MODELS:
+        return kinrec.FilterBank(effort="high", width=48)
     model = MODELS[request.param]
     return model(**BRIEF) if model in NEURAL else model()
 

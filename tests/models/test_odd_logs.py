@@ -26,6 +26,7 @@ EVERY_MODEL = [
     for models in TASKS.values()
     for model in models.values()
 ]
+EVERY_MODEL.append(kinrec.FilterBank(effort="high", width=4))
 DEFAULTS = [model for model in EVERY_MODEL if model.name == "filterbank"]
 
 

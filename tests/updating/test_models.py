@@ -13,6 +13,7 @@ from logs import attributes, dense, log_of, make_log, planted_log, planted_ratin
 
 MODELS = {
     "filterbank": kinrec.FilterBank(width=16),
+    "high effort": kinrec.FilterBank(effort="high", width=40),
     "als": kinrec.ALS(width=8),
     "ease": kinrec.EASE(),
     "itemknn": kinrec.ItemKNN(),

@@ -22,27 +22,24 @@ WIDTH = 96
 TEMPERATURE = 0.12
 _TARGET_SHARE = 0.3
 _NEGATIVES = 512
-_RATE, _DECAY = 0.07, 0.3
+_STEPS, _RATE, _DECAY = 60, 0.07, 0.3
 _BLOCK_USERS, _BLOCK_ROWS = 512, 2048
 
 
-def random_start(num_items: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).standard_normal((num_items, WIDTH), np.float32) / 10
+def train_embedding(matrix: csr_array, seed: int) -> Factors:
+    """Unit vectors for the items, with their weights in a user's sum.
 
-
-def train_embedding(matrix: csr_array, free: np.ndarray, num_steps: int, seed: int) -> Factors:
-    """Train `free` in place, and return unit vectors with their weights in a user's sum.
-
-    With A the symmetrically normalised `matrix`, the items' vectors are (I + A'A) `free` and the
-    users' are A times those, so a new history needs no fitting. Each step hides some of every
-    user's items and finds them again by cosine, among negatives that many users share.
+    With A the symmetrically normalised `matrix`, the items' vectors are (I + A'A) times free
+    ones, and the users' are A times those, so a new history needs no fitting. Each step hides some
+    of every user's items and finds them again by cosine, among negatives that many users share.
     """
     graph, rng = Smoothing(matrix), np.random.default_rng(seed)
+    free = rng.standard_normal((matrix.shape[1], WIDTH), np.float32) / 10
     moments = np.zeros_like(free), np.zeros_like(free)
-    with stage("Training the embedding", num_steps) as advance:
-        for done in range(num_steps):
+    with stage("Training the embedding", _STEPS) as advance:
+        for done in range(_STEPS):
             gradient = graph.gradient(free, rng.random(matrix.nnz, np.float32) < _TARGET_SHARE, rng)
-            rate = _RATE * min(1, 2.5 * (1 - done / num_steps))
+            rate = _RATE * min(1, 2.5 * (1 - done / _STEPS))
             _by_rows(adam_step, (done + 1, rate, _DECAY), gradient, *moments, free)
             advance(1)
     vectors = graph.smoothed(free) * (graph.item_degrees > 0)[:, None]

@@ -24,7 +24,7 @@ def add_product(
     for row in range(len(sums)):
         total = sums[row]
         for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            ahead = entries[min(np.int64(entry) + _AHEAD, len(entries) - 1)]
+            ahead = entries[min(int(np.int64(entry)) + _AHEAD, len(entries) - 1)]
             prefetch(vectors, ahead, ahead + 1)
             add_row(vectors, entries[entry], weights[entry], total)
 

@@ -132,6 +132,7 @@ def describe_candidates(
         for column in range(count):
             scratch.slots[chosen[column]] = column + 1
             prefetch(bank.item_features, chosen[column], chosen[column] + 1)
+            prefetch(bank.unit_scales, chosen[column], chosen[column] + 1)
         graph_channels(bank, histories, row, scratch, values)
         copying_channels(bank, histories, row, scratch, values)
         if bank.has_open:

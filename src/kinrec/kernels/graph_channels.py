@@ -65,8 +65,9 @@ def graph_channels(
             values[WALK, column] += walk
             values[BALANCED_WALK, column] += root_degree * walk
             values[STRENGTH, column] += strength * weight
-            values[LAST_VISITS, column] += by_visit * weight
-            values[LATE_EVENTS, column] += by_age * weight
+            if bank.recent_factors.vectors.shape[1]:
+                values[LAST_VISITS, column] += by_visit * weight
+                values[LATE_EVENTS, column] += by_age * weight
         for kind in range(bank.num_types):
             if histories.marks[entry] >> kind & 1:
                 for hit in hits[:num_hits]:

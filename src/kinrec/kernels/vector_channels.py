@@ -22,7 +22,7 @@ from kinrec.kernels.channels import (
     VERY_NEAR,
     Bank,
 )
-from kinrec.kernels.jit import Index, kernel, step
+from kinrec.kernels.jit import kernel, step
 from kinrec.kernels.prefetch import prefetch
 from kinrec.kernels.rows import Histories
 
@@ -33,15 +33,32 @@ EMBEDDING_TEMPERATURE = 0.25
 _MAX_COMPARED = 128
 _ROWS_AHEAD = 8
 
+Four = tuple[np.uint32, np.uint32, np.uint32, np.uint32]
+
 
 @step
-def _dot_between(
-    vectors: np.ndarray, item: Index, vector: np.ndarray, start: int, stop: int
-) -> np.float32:
-    total = np.float32(0)
+def _four_from(items: np.ndarray, first: int, stop: int) -> Four:
+    """Four rows at a time share each load of the other vector. At the end the last repeats."""
+    last = stop - 1
+    return (
+        np.uint32(items[first]),
+        np.uint32(items[min(first + 1, last)]),
+        np.uint32(items[min(first + 2, last)]),
+        np.uint32(items[min(first + 3, last)]),
+    )
+
+
+@step
+def _dots(
+    vectors: np.ndarray, rows: Four, vector: np.ndarray, start: int, stop: int
+) -> tuple[np.float32, ...]:
+    one = two = three = four = np.float32(0)
     for axis in range(np.uint64(start), np.uint64(stop)):
-        total += np.float32(vectors[item, axis]) * vector[axis]
-    return total
+        one += np.float32(vectors[rows[0], axis]) * vector[axis]
+        two += np.float32(vectors[rows[1], axis]) * vector[axis]
+        three += np.float32(vectors[rows[2], axis]) * vector[axis]
+        four += np.float32(vectors[rows[3], axis]) * vector[axis]
+    return one, two, three, four
 
 
 @step
@@ -62,17 +79,22 @@ def factor_channels(
 ) -> None:
     """The factors' score, and on the way to it each band's."""
     fold_in_row(factors, histories, row, confidences, work)
-    vectors, vector = factors.vectors, work[0]
-    for column in range(len(candidates)):
-        ahead = candidates[min(column + _ROWS_AHEAD, len(candidates) - 1)]
-        prefetch(vectors, ahead, ahead + 1)
-        item, total, stop = np.uint32(candidates[column]), np.float32(0), len(vector)
-        for band in range(len(BAND_WIDTHS)):
-            start = max(len(vector) - BAND_WIDTHS[band], 0)
-            total += factors.scales[item] * _dot_between(vectors, item, vector, start, stop)
-            values[BANDS + band, column], stop = total, start
-        total += factors.scales[item] * _dot_between(vectors, item, vector, 0, stop)
-        values[FACTORS, column] = total
+    vectors, vector, count = factors.vectors, work[0], len(candidates)
+    for first in range(0, count, 4):
+        for ahead in candidates[first + _ROWS_AHEAD : first + _ROWS_AHEAD + 4]:
+            prefetch(vectors, ahead, ahead + 1)
+            prefetch(factors.scales, ahead, ahead + 1)
+        items, stop = _four_from(candidates, first, count), len(vector)
+        for band in range(len(BAND_WIDTHS) + 1):
+            start = max(len(vector) - BAND_WIDTHS[band], 0) if band < len(BAND_WIDTHS) else 0
+            dots = _dots(vectors, items, vector, start, stop)
+            for place in range(min(4, count - first)):
+                column = np.uint64(first + place)
+                before = values[FACTORS, column] if band else np.float32(0)
+                values[FACTORS, column] = before + factors.scales[items[place]] * dots[place]
+                if band < len(BAND_WIDTHS):
+                    values[BANDS + band, column] = values[FACTORS, column]
+            stop = start
 
 
 @step
@@ -94,21 +116,23 @@ def feedback_channel(
     top_hop, top_copy = _top(values[ONE_HOP], num_usual), _top(values[COPYING], num_usual)
     for axis in range(len(centre)):
         centre[axis] = 0
-    total = np.float32(1e-9)
+    total, weights = np.float32(1e-9), values[FEEDBACK]
     for column in range(num_usual):
         hop, copy = values[ONE_HOP, column] / top_hop, values[COPYING, column] / top_copy
         weight = (
             values[FACTORS, column] / top_score * np.sqrt((hop + floor) * np.sqrt(copy + floor))
         )
-        weight -= np.float32(LEAST_FEEDBACK)
-        if weight > 0:
+        weights[column] = max(weight - np.float32(LEAST_FEEDBACK), np.float32(0))
+        total += weights[column]
+    for column in range(num_usual):
+        if weights[column] > 0:
             item = np.uint32(candidates[column])
-            add_row(vectors, item, weight * bank.unit_scales[item], centre)
-            total += weight
-    for column in range(len(candidates)):
-        item = np.uint32(candidates[column])
-        scale = bank.unit_scales[item] / total
-        values[FEEDBACK, column] = scale * _dot_between(vectors, item, centre, start, stop)
+            add_row(vectors, item, weights[column] * bank.unit_scales[item] / total, centre)
+    for first in range(0, len(candidates), 4):
+        items = _four_from(candidates, first, len(candidates))
+        dots = _dots(vectors, items, centre, start, stop)
+        for place in range(min(4, len(candidates) - first)):
+            values[FEEDBACK, first + place] = bank.unit_scales[items[place]] * dots[place]
 
 
 @step

@@ -59,16 +59,18 @@ def train_readout(
     rate: float = 0.01,
     hidden_units: int = 23,
     max_rounds: int = 15,
+    least_spread: float = 0.1,
 ) -> Readout:
     """Learn a correction to `base`; the fewer the examples, the smaller it is held.
 
-    The examples are standardised in place.
+    The examples are standardised in place, but no feature is divided by less than `least_spread`:
+    the weights of one that hardly varies stay untrained, and would act wherever it later moves.
     """
     features = examples.features
     sample = features[:: len(features) // 1000 + 1]
     means, spreads = sample.mean(axis=(0, 2), dtype=float), sample.std(axis=(0, 2), dtype=float)
     # A feature that never varied has taught nothing, and must not act when it does vary.
-    scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, 0.1), 0)
+    scales = np.where(spreads > 1e-3, 1 / np.maximum(spreads, least_spread), 0)
     offsets = examples.offsets + base(features)
     features -= means[:, None].astype(np.float32)
     features *= scales[:, None].astype(np.float32)

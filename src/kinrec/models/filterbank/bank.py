@@ -8,6 +8,7 @@ import numpy as np
 
 from kinrec.data.interactions import Interactions
 from kinrec.graphs.attributes import LOOK_ALIKES, as_tokens, attribute_graph
+from kinrec.graphs.embedding import train_embedding
 from kinrec.graphs.factors import (
     Factorisation,
     as_bytes,
@@ -114,9 +115,10 @@ class Layout:
             weights[-1 - (scorer.segments is not None)] = _RECENT_POPULARITY_WEIGHT
         return weights
 
-    def build(
-        self, interactions: Interactions, factors: Factors, embedding: Factors, seed: int
-    ) -> Bank:
+    def build(self, interactions: Interactions, factors: Factors, seed: int) -> Bank:
+        embedding = (
+            train_embedding(interactions.matrix(), seed) if self.has_embedding else no_factors()
+        )
         stored = as_bytes(factors)
         graph = item_graph(interactions.links(), self.neighbours, BANK_EXPONENTS, seed)
         return Bank(

@@ -18,9 +18,9 @@ from kinrec.graphs.factors import (
     usual_confidence,
     usual_regularisation,
 )
-from kinrec.kernels.als import Factors
 from kinrec.models.base import Learned, Model
-from kinrec.models.filterbank.bank import Layout, no_factors
+from kinrec.models.filterbank.bank import Layout
+from kinrec.models.filterbank.drift import recentred
 from kinrec.models.filterbank.examples import collect_examples, example_sizes
 from kinrec.models.filterbank.new_items import PRIOR_RATIO, discount, new_items
 from kinrec.models.filterbank.tuning import tune_regularisation
@@ -49,11 +49,12 @@ _ENOUGH_EXAMPLES = 6000
 _FEW_EXAMPLES = 500
 _PAIR_BUDGET = 600_000
 _MIN_EXAMPLES = 30
-_EMBEDDING_STEPS, _WARM_EMBEDDING_STEPS = 60, 25
+# The features are logarithms, and a rebuilt bank moves some by several tenths.
+_LEAST_SPREAD = 0.5
 
 
 class _Effort(NamedTuple):
-    """Multiples of the usual sizes, and the readout's."""
+    """Multiples of the usual width and candidates, the fewest holdouts, and the readout's size."""
 
     width: int
     candidates: int
@@ -65,7 +66,7 @@ class _Effort(NamedTuple):
 
 _EFFORTS = {
     "normal": _Effort(1, 1, 1, 2_560_000, 23, 15),
-    "high": _Effort(3, 2, 2, 4_096_000, 47, 25),
+    "high": _Effort(3, 2, 2, 5_760_000, 47, 40),
 }
 
 
@@ -121,7 +122,7 @@ class _Fit:
         self.width = model.width or width * (
             self.effort.width if interactions.num_items > width else 1
         )
-        candidates = 128 if is_short and many else 64 * min(4 + round(mean_degree / 16), 12)
+        candidates = 128 if is_short and many else 64 * min(4 + int(mean_degree / 16), 12)
         self.layout = Layout(
             has_values=bool(strengths.min() < strengths.max()),
             has_times=interactions.first_ages is not None,
@@ -144,8 +145,8 @@ class _Fit:
             "Lower the settings neighbours and width, or leave out rare items with --min-count.",
         )
         self.start = random_vectors(interactions, self.width, seed)
-        self.free = embedding.random_start(interactions.num_items * self.layout.has_embedding, seed)
-        self.sweeps, self.steps, self.discount = _SWEEPS, _EMBEDDING_STEPS, PRIOR_RATIO
+        self.sweeps, self.discount = _SWEEPS, PRIOR_RATIO
+        self.first: tuple[FilterBankScorer, Interactions] | None = None
         self.has_segments = segments_of(interactions, seed) is not None
 
     def _bytes_needed(self) -> float:
@@ -162,8 +163,9 @@ class _Fit:
         readout, note, check = self._train_on_holdouts(series)
         factorisation = Factorisation(self.interactions, self.start, self.confidence)
         factorisation.sweep(self.sweeps, self.regularisation)
-        embedded = self._embedding(self.interactions, self.free, self.steps)
-        scorer = self._scorer(self.interactions, factorisation, embedded)
+        scorer = self._scorer(self.interactions, factorisation)
+        if readout is not None and self.first is not None:
+            readout = recentred(readout, self.first, (scorer, self.interactions), self.seed)
         chosen = {
             "width": self.width,
             "candidates": self.layout.candidates,
@@ -192,7 +194,8 @@ class _Fit:
                 num_examples = _count(blocks)
                 num_pairs += holdout.train.num_positives
             enough = _ENOUGH_EXAMPLES if num_pairs < _PAIR_BUDGET else _FEW_EXAMPLES
-            if num_examples >= self.effort.holdouts * enough or num_holdouts == _MAX_HOLDOUTS:
+            is_enough = num_examples >= enough and num_holdouts >= self.effort.holdouts
+            if is_enough or num_holdouts == _MAX_HOLDOUTS:
                 break
 
         readout = None
@@ -200,6 +203,7 @@ class _Fit:
         if not kept:
             return readout, note, None
         holdout, scorer = kept[0]
+        self.first = scorer, holdout.train
         if num_examples >= _MIN_EXAMPLES:
             readout = scorer.readout
             # Goals are few, so what all events teach comes first, and the goals correct it.
@@ -211,6 +215,7 @@ class _Fit:
                         self.seed,
                         hidden_units=self.effort.hidden_units,
                         max_rounds=self.effort.readout_rounds,
+                        least_spread=_LEAST_SPREAD,
                     )
             kind = "time window" if holdout.by_time else "random holdout"
             note = (
@@ -241,8 +246,7 @@ class _Fit:
         factorisation.sweep(_SWEEPS, self.regularisation)
         if is_first and holdout.by_time:  # At random, a new item is never held out.
             self.discount = discount(new_items(train, self.seed), train, holdout.split.reachable)
-        free = embedding.random_start(train.num_items * self.layout.has_embedding, self.seed)
-        scorer = self._scorer(train, factorisation, self._embedding(train, free, _EMBEDDING_STEPS))
+        scorer = self._scorer(train, factorisation)
         if not is_first:
             return scorer
         if self.model.regularisation is None and len(holdout.tuning) >= _MIN_TUNING_USERS:
@@ -254,21 +258,11 @@ class _Fit:
             scorer = replace(scorer, bank=self.layout.with_factors(scorer.bank, train, factors))
         items = self.interactions.log.item_ids.places(train.log.item_ids)
         self.start[items] = factorisation.item_vectors()
-        if self.layout.has_embedding:
-            self.free[items] = free
-        self.sweeps, self.steps = _WARM_SWEEPS, _WARM_EMBEDDING_STEPS
+        self.sweeps = _WARM_SWEEPS
         return scorer
 
-    def _embedding(self, train: Interactions, free: np.ndarray, num_steps: int) -> Factors:
-        if not self.layout.has_embedding:
-            return no_factors()
-        return embedding.train_embedding(train.matrix(), free, num_steps, self.seed)
-
-    def _scorer(
-        self, train: Interactions, factorisation: Factorisation, embedded: Factors
-    ) -> FilterBankScorer:
-        factors = factorisation.factors(self.regularisation)
-        bank = self.layout.build(train, factors, embedded, self.seed)
+    def _scorer(self, train: Interactions, factorisation: Factorisation) -> FilterBankScorer:
+        bank = self.layout.build(train, factorisation.factors(self.regularisation), self.seed)
         segments = segments_of(train, self.seed, insist=True) if self.has_segments else None
         if (new := new_items(train, self.seed)) is not None:
             new = new._replace(shares=new.shares * np.float32(self.discount))

@@ -71,7 +71,8 @@ def _total_ndcg(
     scores = np.empty(candidates.shape, np.float32)
     work = np.empty((4, factors.vectors.shape[1]), np.float32)
     confidences = np.empty_like(histories.strengths)
-    values, real = np.empty((NUM_CHANNELS, scores.shape[1]), np.float32), np.maximum(candidates, 0)
+    values: np.ndarray = np.empty((NUM_CHANNELS, candidates.shape[1]), np.float32)
+    real = np.maximum(candidates, 0)
     score_by_factors(frozen(factors), histories, real, confidences, work, values, scores)
     order = np.argsort(np.where(candidates >= 0, -scores, np.inf), axis=1)[:, :_K]
     return float(ndcg(np.take_along_axis(hits, order, axis=1), num_targets).sum())
