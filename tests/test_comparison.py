@@ -231,3 +231,10 @@ def test_a_smaller_error_is_a_gain():
         per_user=result.per_user | {"half": {"rmse": errors / 2}},
     )
     np.testing.assert_allclose(result.gains_by_degree("half")["gain"], 0.5)
+
+
+def test_a_split_in_csv_keeps_every_digit_of_its_values(tmp_path):
+    log, train = tmp_path / "log.csv", tmp_path / "train.csv"
+    log.write_text("user,item,quantity\n" + "".join(f"u,i{n},12345678.5\n" for n in range(9)))
+    assert run("split", log, "--train", train)[0] == 0
+    assert set(kinrec.read(train).values) == {12345678.5}

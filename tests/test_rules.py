@@ -107,3 +107,10 @@ def test_the_command_takes_the_same_rules(shop, tmp_path):
     out = run("recommend", tmp_path / "m", "--user", 1, *flags).out
     expected = shop.recommend(1, where="price>4", at_most={"kind": 3}, rerank=15, exclude="1-7")
     assert [row["item"] for row in csv.DictReader(io.StringIO(out))] == expected["item"]
+
+
+def test_an_unknown_candidate_is_reported_under_another_rule(shop):
+    table = shop.recommend(
+        history="1-1", candidates=["1-2", "1-3", "nonsense"], only=["1-3", "2-2"]
+    )
+    assert (table["item"], list(table.unknown_items)) == (["1-3"], ["nonsense"])

@@ -79,7 +79,10 @@ def test_attributes_that_say_nothing_change_little():
         for names in (LOG.item_ids.tolist(), [*LOG.user_ids.tolist(), "new"])
     )
     noisy = replace(LOG, item_attributes=items, user_attributes=users)
-    plain, noised = (kinrec.evaluate(log).models["filterbank"]["ndcg@20"] for log in (LOG, noisy))
+    plain, noised = (
+        sum(kinrec.evaluate(log, seed=seed).models["filterbank"]["ndcg@20"] for seed in range(3))
+        for log in (LOG, noisy)
+    )
     assert noised > 0.96 * plain
     assert set(kinrec.fit(noisy).recommend("new")["source"]) == {"popular"}
 

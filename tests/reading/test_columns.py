@@ -92,3 +92,9 @@ def test_min_count_drops_until_nothing_is_rare(pairs):
     assert rounds > 1
     assert pairs(log) == kept
     assert (log.reading.rows, log.reading.left_out) == (220, {"rare user or item": 220 - len(kept)})
+
+
+def test_times_that_are_switched_off_are_not_taken_for_values(tmp_path):
+    (path := tmp_path / "u.data").write_text("1\t7\t5\t874965758\n2\t8\t3\t876893171\n")
+    log = read(path, time_column="none")
+    assert (log.times, log.values.tolist()) == (None, [5, 3])

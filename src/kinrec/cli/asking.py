@@ -1,12 +1,13 @@
 """The commands that ask a model file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import kinrec
 from kinrec.cli.options import (
+    Column,
     ItemId,
     Length,
     ModelPath,
@@ -19,11 +20,6 @@ from kinrec.cli.options import (
 )
 from kinrec.cli.output import note, write_tables
 from kinrec.errors import KinrecError
-
-if TYPE_CHECKING:
-    pass
-
-from kinrec.cli.options import Column
 
 
 @takes_rules

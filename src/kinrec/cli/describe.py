@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from kinrec.settings import as_text
+
 Facts = list[tuple[str, str]]
 
 _FEW = 50
@@ -94,11 +96,7 @@ def _setting(value: Any) -> str:
     """As `--set` takes it."""
     if isinstance(value, dict):
         return ", ".join(f"{name}={own}" for name, own in value.items())
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
+    return value if isinstance(value, str) else as_text(value, rounded=True)
 
 
 def split_method(split: dict[str, Any]) -> str:

@@ -22,6 +22,7 @@ from kinrec.evaluation.metrics import Measures, list_metrics, measure
 from kinrec.evaluation.reliability import reliability
 from kinrec.models import Model
 from kinrec.models.base import require_positives
+from kinrec.models.neural.model import NeuralModel
 from kinrec.recommending.recommender import Recommender
 from kinrec.runtime.progress import stage
 from kinrec.runtime.run import Run
@@ -58,6 +59,9 @@ def compare_lists(
     split = split_of(part)
     train, targets = split.train, split.targets
     # Whatever can be refused is, before anything is fitted.
+    for model in models.values():
+        if isinstance(model, NeuralModel):
+            model.require_device(run.device)
     given = {
         label: saved_entry(label, model, part, split, k, rerank)
         if isinstance(model, Recommender)

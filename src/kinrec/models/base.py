@@ -168,6 +168,10 @@ class Model(Method, ABC):
     @abstractmethod
     def learn(self, interactions: Interactions, run: Run) -> Learned: ...
 
+    def learn_for_figures(self, interactions: Interactions, run: Run) -> Scorer:
+        """A scorer that is only measured, on a holdout of its own."""
+        return self.learn(interactions, run).scorer
+
     def ranker(self, scorer: Scorer, interactions: Interactions, seed: int) -> Ranker:
         ranker = Ranker.of(scorer, interactions, by_attributes=self.follows_attributes)
         segments = getattr(scorer, "segments", None) or segments_of(interactions, seed)
@@ -191,7 +195,7 @@ class Model(Method, ABC):
         holdout = next(holdouts(interactions, run.seed, tunes=False, by_time=by_time), None)
         if holdout is None or not len(holdout.checking) or not holdout.train.num_positives:
             return None
-        scorer = self.learn(holdout.train, run).scorer
+        scorer = self.learn_for_figures(holdout.train, run)
         return holdout.check(self.name, self.ranker(scorer, holdout.train, run.seed))
 
 

@@ -217,7 +217,10 @@ def _by_content(role: str, sample: list[tuple], free: list[int]) -> list[int]:
         return [] if is_unclear else free[:1]
     if role == "item":
         return [index for index in free[:1] if index not in fitting(re.compile(DATE))]
-    return {"time": fitting(_TIME), "value": fitting(_NUMBER)}.get(role, [])
+    times = fitting(_TIME)  # They are no values, also where the time is switched off.
+    return {"time": times, "value": [at for at in fitting(_NUMBER) if at not in times]}.get(
+        role, []
+    )
 
 
 def _refusal(cause: str, role: str, names: list[str], option: str | None = None) -> KinrecError:

@@ -81,7 +81,10 @@ class Recommender(Lister):
             raise KinrecError("Give users or a history. For everyone, use recommend_all.")
         if candidates is not None:
             chosen, only = as_ids(candidates), rules.get("only")
-            rules["only"] = chosen if only is None else sorted({*chosen} & {*as_ids(only)})
+            rules["only"] = chosen
+            if only is not None:  # Unknown candidates stay, so that they are reported.
+                unknown = np.array(chosen, object)[self.item_ids.find(chosen) < 0]
+                rules["only"] = sorted({*chosen} & {*as_ids(only), *unknown})
             k = max(len(chosen), 1) if k is None else k
         request, unknown_items = self._request(
             10 if k is None else k, rules, explain, spread, explore

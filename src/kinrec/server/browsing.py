@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from typing_extensions import TypedDict
 
@@ -71,11 +70,7 @@ class Browser:
 
 def _matching(text: str, ids: Ids, titles: Texts | None = None) -> np.ndarray:
     """Arrow searches the mapped bytes where they are, and without the GIL."""
-    columns = [
-        pa.LargeStringArray.from_buffers(len(each), *map(pa.py_buffer, (each.offsets, each.utf8)))
-        for each in (ids, titles)
-        if each is not None
-    ]
+    columns = [each.to_arrow() for each in (ids, titles) if each is not None]
     fitting = np.ones(len(ids), bool)
     for word in text.split(maxsplit=_MAX_WORDS - 1):
         hits = [pc.match_substring(column, word, ignore_case=True) for column in columns]

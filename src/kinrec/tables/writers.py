@@ -142,7 +142,8 @@ class _Spellings(dict[str, str]):
 
     def _column(self, column: Column) -> Iterable[str]:
         if isinstance(column, np.ndarray):
-            numbers = map("%.7g".__mod__ if column.dtype.kind == "f" else str, column.tolist())
+            digits = "%.15g" if column.dtype == np.float64 else "%.7g"
+            numbers = map(digits.__mod__ if column.dtype.kind == "f" else str, column.tolist())
             if np.isfinite(column).all():
                 return numbers
             return (self._undefined if number == "nan" else number for number in numbers)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from kinrec.models.readout import Examples, linear_readout, train_readout
 from kinrec.models.segments import segments_of
 from kinrec.runtime.memory import require_memory
 from kinrec.runtime.run import Run
+from kinrec.scoring.base import Scorer
 from kinrec.scoring.filterbank import FilterBankScorer, Readout
 from kinrec.scoring.ranking import Ranker
 from kinrec.settings import Among, Around, Between, Search, choice, setting
@@ -99,6 +101,11 @@ class FilterBank(Model):
 
     def learn(self, interactions: Interactions, run: Run) -> Learned:
         return _Fit(self, interactions, run.seed).run(holdouts(interactions, run.seed))
+
+    def learn_for_figures(self, interactions: Interactions, run: Run) -> Scorer:
+        # This is called for where windows hold few users, so pooling them would gain little.
+        first = islice(holdouts(interactions, run.seed), 1)
+        return _Fit(self, interactions, run.seed).run(first).scorer
 
     def build_for_baskets(self, baskets: Interactions, run: Run) -> Ranker:
         # Orders are many and short, and narrower factors serve them as well.
