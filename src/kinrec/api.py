@@ -16,7 +16,7 @@ from kinrec.comparison.results import Evaluation
 from kinrec.comparison.windows import pooled
 from kinrec.errors import KinrecError
 from kinrec.models import Method, as_model
-from kinrec.reading import read
+from kinrec.reading import read, spelled_as
 from kinrec.recommending.recommender import Recommender
 from kinrec.runtime.cluster import use_cluster
 from kinrec.runtime.run import Run
@@ -106,7 +106,8 @@ def evaluate(
         raise KinrecError("A file of lists belongs to one training part. Leave out --windows.")
     with use_threads(threads):
         events = read(log)
-        later = None if test is None else read(test, time_format=events.reading.date_order)
+        with spelled_as(events):
+            later = None if test is None else read(test, time_format=events.reading.date_order)
         given = [] if later is None else [Part(events, later, {"method": "given"})]
         results = [
             compare_ratings(part, labelled, run)

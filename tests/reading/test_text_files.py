@@ -114,6 +114,34 @@ def test_rows_that_only_look_like_units_totals_or_remarks_stay(read_file, text):
     assert len(read_file(text)) == 2
 
 
+@pytest.mark.parametrize(
+    ("header", "usual", "closing", "newline"),
+    [
+        ("user,item", "u{},7", ["Acme Ltd 7,3"], "\r\r\n"),
+        ("user,item", "u{},7", ["Acme Ltd 7,3"] * 50, "\n\n"),
+        ("item,user,rating", "Film ({}),7,4", ["Total (2019),7,4"], "\n"),
+        ("user,item,quantity", "u{},7,4", ["Total,3,4", "Total,4,"], "\n"),
+    ],
+)
+def test_closing_rows_of_data_stay(read_file, header, usual, closing, newline):
+    lines = [header, *map(usual.format, range(300)), *closing, ""]
+    assert len(read_file(newline.join(lines))) == 300 + len(closing)
+
+
+def test_an_empty_cell_is_no_unit(read_file):
+    assert len(read_file("user,item,quantity\nguest,POST,\n1,2,3\n4,5,6\n")) == 3
+
+
+def test_two_spellings_of_a_number_are_two_ids(read_file):
+    assert len(read_file("user,item\na,1.0\nb,1.00\n").item_ids) == 2
+
+
+@pytest.mark.parametrize("cell", ["4.00638e+12", "1.23457E+07"])
+def test_ids_rounded_to_six_digits_are_refused(read_file, cell):
+    with pytest.raises(KinrecError, match="rounded"):
+        read_file(f"user,item\na,{cell}\nb,5\n")
+
+
 IDS = st.text("ab07é电\uffee😀,;\t\"'\n #", min_size=1, max_size=4).filter(
     lambda text: text == text.strip() and "\n " not in text and "\n\t" not in text
 )

@@ -251,3 +251,10 @@ def test_the_fits_order_of_day_and_month_holds_and_a_quiet_day_is_no_error(fit, 
     )
     assert model.summary["log"]["last_time"].startswith("2026-02-01")
     assert len(kinrec.update(model, write("user,item,date")).log) == 2
+
+
+def test_an_id_that_the_model_knows_is_not_respelled(write):
+    model = kinrec.fit(write("user,item a,250 a,250.00 b,250.01 b,NA b,x"), "itemknn")
+    log = kinrec.update(model, write("user,item z,250.00 z,NA")).log
+    own = log.items[log.users == log.user_ids.find(["z"])[0]]
+    assert sorted(log.item_ids.take(own)) == ["250.00", "NA"]

@@ -169,3 +169,9 @@ def test_a_rating_model_takes_only_rules():
     with pytest.raises(kinrec.KinrecError, match="rating model takes only new rules"):
         kinrec.update(model, log)
     assert kinrec.update(model, exclude="0-0").summary["rules"] == {"exclude": ["0-0"]}
+
+
+def test_an_item_first_taken_alone_gets_an_embedding_from_later_takers():
+    model = kinrec.update(fitted("high effort"), log_of("newcomer,novelty"))
+    model = kinrec.update(model, log_of("1,novelty 7,novelty"))
+    assert model.ranker.scorer.bank.embedding.vectors[model.item_ids.find(["novelty"])].any()

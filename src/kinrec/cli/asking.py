@@ -107,6 +107,7 @@ def predict(
 ) -> None:
     """Predict the rating of each pair, with an 80% interval."""
     from kinrec.data.log import Reading
+    from kinrec.reading import spelled_as
 
     recommender = _load(model, output)
     inputs = [path for path in (pairs, history) if path is not None and path.exists()]
@@ -120,9 +121,10 @@ def predict(
         "item_column": item_column,
         "time_column": time_column,
     }
-    asked = kinrec.read_pairs(pairs, sheet=sheet, **columns, **parsing)
+    with spelled_as(recommender.log):
+        asked = kinrec.read_pairs(pairs, sheet=sheet, **columns, **parsing)
+        ratings = None if history is None else kinrec.read(history, **parsing)
     note(*asked.notes)
-    ratings = None if history is None else kinrec.read(history, **parsing)
     table = recommender.predict(asked, history=ratings, threads=threads)
     write_tables([table], output, output_format)
 

@@ -102,6 +102,7 @@ def evaluate(
 ) -> None:
     """Compare models on held-out events, beside a baseline."""
     from kinrec.comparison.plan import labelled_models, task_of
+    from kinrec.reading import spelled_as
     from kinrec.report.page import check_report
     from kinrec.tables.plots import check_plot
 
@@ -132,7 +133,8 @@ def evaluate(
     if test is not None:
         parsing = {key: reading[key] for key in reading.keys() - _TRAINING_ONLY}
         parsing.setdefault("time_format", events.reading.date_order)
-        test_events = kinrec.read(test, threads=threads, **parsing)
+        with spelled_as(events):
+            test_events = kinrec.read(test, threads=threads, **parsing)
         note(*describe.as_lines(describe.reading_facts(asdict(test_events.reading))))
     result = kinrec.evaluate(
         events,

@@ -18,6 +18,7 @@ from kinrec.reading.columns import ROLES, column_names, plain_name
 from kinrec.reading.events import table_log
 from kinrec.reading.options import Options
 from kinrec.reading.sources import open_table, source_name
+from kinrec.reading.spelling import spelled_as
 from kinrec.recommending.recommender import Recommender
 from kinrec.tables.table import Table
 
@@ -46,7 +47,7 @@ def read_offers(source: Any, task: str, log: Log) -> Offers:
     """Ids are in columns of the usual names, or of those that `log` has."""
     source = source.to_arrow() if isinstance(source, Table) else source
     columns: dict[str, str | int] = dict.fromkeys(ROLES.keys() - {"user", "item"}, "none")
-    with open_table(source, Options(columns), None) as (table, workspace):
+    with spelled_as(log), open_table(source, Options(columns), None) as (table, workspace):
         names = column_names(table, workspace)
         for role in "user", "item":
             if (name := log.reading.columns.get(role)) in (table.names or ()):

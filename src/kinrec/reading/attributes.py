@@ -69,7 +69,7 @@ def load_attributes(
         columns = {f"a{index}": index for index in indices}
         loaded, _ = load_cells(table, columns, [key, *indices[:2]], workspace)
         cells = dict(enumerate(loaded.values()))
-        ids, rows = _last_rows(cells.pop(key), workspace.notes)
+        ids, rows = _last_rows(cells.pop(key), options.describes or "", workspace.notes)
         if table.names and not table.names[0] and cells.pop(0, None):
             workspace.notes.append("Column 1 has no name, and was dropped as row numbers.")
         title = choose_title(table, list(cells))
@@ -101,9 +101,9 @@ def check_kinds_apply(kinds: Mapping[str, str], names: list[str]) -> None:
             )
 
 
-def _last_rows(cells: Cells, notes: list[str]) -> tuple[Ids, np.ndarray]:
+def _last_rows(cells: Cells, role: str, notes: list[str]) -> tuple[Ids, np.ndarray]:
     """The ids, and the last row of each."""
-    ids, codes = cells.ids(notes)
+    ids, codes = cells.ids(role, notes)
     if not len(ids):
         raise KinrecError(f"no row has an id in {cells.name}. Give a table with ids.")
     filled = np.flatnonzero(codes >= 0)

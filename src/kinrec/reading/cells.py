@@ -150,7 +150,7 @@ class Cells:
         ids = Ids(np.frombuffer(utf8, np.uint8, starts[-1]).copy(), starts[empty:].copy())
         return ids, ranks[codes]
 
-    def ids(self, notes: list[str]) -> tuple[Ids, np.ndarray]:
+    def ids(self, role: str, notes: list[str]) -> tuple[Ids, np.ndarray]:
         """Like `distinct`, for cells that have to be ids."""
         from pyarrow.compute import match_substring_regex
 
@@ -164,7 +164,7 @@ class Cells:
                 f"{self.name} holds lists, such as {shown(ids[0])}. Give a row for each event."
             )
         if match_substring_regex(ids.to_arrow(), SUSPECT).true_count:
-            return self._respelled(ids.tolist(), codes, notes)
+            return self._respelled(ids.tolist(), role, codes, notes)
         return ids, codes
 
     def hashes(self, ids: Ids) -> np.ndarray:
@@ -186,7 +186,7 @@ class Cells:
         self.database.register("texts", ArrowStream(RecordBatch.from_arrays([texts], ["cell"])))
 
     def _respelled(
-        self, written: list[str], codes: np.ndarray, notes: list[str]
+        self, written: list[str], role: str, codes: np.ndarray, notes: list[str]
     ) -> tuple[Ids, np.ndarray]:
         is_rounded = np.array([*(bool(ROUNDED.fullmatch(text)) for text in written), False])[codes]
         # A stray one is junk, like those that any large log has.
@@ -195,7 +195,7 @@ class Cells:
                 is_rounded,
                 "is an id that a spreadsheet has rounded. Export that column again as text.",
             )
-        plain = plain_ids(written)
+        plain = plain_ids(written, role)
         if changed := [(old, new) for old, new in zip(written, plain, strict=True) if old != new]:
             old, new = changed[0]
             notes.append(f"In {self.name}, {shown(old)} and its like were read as {shown(new)}.")

@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from kinrec.errors import KinrecError, NoRowsError
 from kinrec.reading.faults import LONG_LINE, OPEN_QUOTE
@@ -18,6 +18,7 @@ from kinrec.reading.numerals import plain_decimal_mark
 from kinrec.reading.options import Options
 from kinrec.reading.table import Table, Workspace, literal
 
+_MOST_TOTALS = 3
 _SAMPLE_BYTES = 2**16
 _QUOTED_LINE = re.compile(rb'"(?:[^"]|"")*+"')
 _SPACES = " \t\u00a0"
@@ -158,7 +159,9 @@ def _is_no_data(row: list[str], body: list[list[str]]) -> bool:
 def _without_footer(text: bytes, dialect: Dialect, notes: list[str]) -> bytes:
     head = list(islice(_records(io.BytesIO(text), dialect), HEAD_ROWS))
     end = stop = len(text)
-    skipped = 0
+    skipped = wide = 0
+    # Where every other line is empty, as after "\r\r\n", an empty line sets nothing off.
+    is_spaced = len(head) > 2 and all(b[0] - a[0] > 1 for a, b in pairwise(head[:3]))
     while (start := text.rfind(b"\n", 0, stop)) > 0 and len(text) - start < _SAMPLE_BYTES:
         line, stop = text[start + 1 : stop], start
         if dialect.quote and line.count(dialect.quote.encode()) % 2:
@@ -169,8 +172,12 @@ def _without_footer(text: bytes, dialect: Dialect, notes: list[str]) -> bytes:
         above = text[text.rfind(b"\n", 0, start) + 1 : start]
         number = text.count(b"\n", 0, min(start, _SAMPLE_BYTES)) + 1
         body = [cells for first, cells in head if first <= number]
-        if not (is_total(row, body) or is_remark(row, body, not above.strip(b',;\t|" '))):
+        is_set_off = not is_spaced and not above.strip(b',;\t|" ')
+        is_repeated = row[0] and above.startswith((row[0] + dialect.separator).encode())
+        if is_repeated or not (is_total(row, body) or is_remark(row, body, is_set_off)):
             break
+        if (wide := wide + any(row[1:])) > _MOST_TOTALS:
+            return text  # So many are data.
         end, skipped = start + 1, skipped + 1
     if skipped:
         notes.append(f"Totals or remarks below the table that were skipped: {skipped}.")

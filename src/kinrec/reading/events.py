@@ -37,7 +37,7 @@ def table_log(table: Table, options: Options, workspace: Workspace) -> Log:
     cells, is_header = load_cells(table, taken, keys, workspace)
     if not len(is_header):
         raise NoRowsError("it has no rows. Give a table with data in it.")
-    ids = {role: cells[role].ids(workspace.notes) for role in _ID_ROLES if role in cells}
+    ids = {role: cells[role].ids(role, workspace.notes) for role in _ID_ROLES if role in cells}
     keep = _kept_rows(cells, ids, is_header, workspace)
     for role in ("time", "value"):
         if role in cells and (empty := keep.sum() - cells[role].filled.sum()):

@@ -20,7 +20,7 @@ _PROSE = re.compile(r"(?=.* ).*[^\W\d]{2}.*")
 
 def is_units(row: list[str], body: list[list[str]]) -> bool:
     """Whether the row below a header gives units or types, or is a ruled line."""
-    if not any(row) or any(map(_DIGIT.search, row)) or not any(map(_UNIT.fullmatch, row)):
+    if any(map(_DIGIT.search, row)) or not any(map(_UNIT.fullmatch, filter(None, row))):
         return False
     return all(_UNIT.fullmatch(cell) or _has_digits(body, index) for index, cell in enumerate(row))
 
@@ -32,7 +32,8 @@ def is_total(row: list[str], body: list[list[str]]) -> bool:
     if row[index] in _column(body, index) or not all(map(_FIGURE.fullmatch, row[index + 1 :])):
         return False
     # Among ids that are words, a full row may well be that of a brand called Total.
-    return sum(map(bool, row)) < len(body[0]) or _has_digits(body, index)
+    is_unlike_ids = _has_digits(body, index) and not _DIGIT.search(row[index])
+    return sum(map(bool, row)) < len(body[0]) or is_unlike_ids
 
 
 def is_remark(row: list[str], body: list[list[str]], is_set_off: bool) -> bool:

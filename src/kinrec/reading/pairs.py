@@ -75,7 +75,7 @@ def _table_pairs(table: Table, options: Options, workspace: Workspace) -> Pairs:
 
 
 def _with_empty_id(cells: Cells, keep: np.ndarray, notes: list[str]) -> tuple[Ids, np.ndarray]:
-    ids, codes = cells.ids(notes)
+    ids, codes = cells.ids(cells.role, notes)
     codes = codes[keep]
     if empty := np.count_nonzero(codes < 0):
         notes.append(f"Pairs with no {cells.role} in {cells.name}: {empty:,}.")

@@ -16,6 +16,7 @@ from kinrec.reading.joining import with_attributes
 from kinrec.reading.min_count import frequent_events
 from kinrec.reading.options import Options
 from kinrec.reading.sources import open_table, source_name
+from kinrec.reading.spelling import spelled_as
 
 
 def read(
@@ -117,7 +118,10 @@ def read(
                 kinds=options.kinds,
                 describes=role,
             )
-            table, own_names = load_attributes(table, own, threads, log.reading.columns.get(role))
+            with spelled_as(whole):
+                table, own_names = load_attributes(
+                    table, own, threads, log.reading.columns.get(role)
+                )
             names += own_names
         log = with_attributes(log, role, table, ids)
     check_kinds_apply(options.kinds, list(dict.fromkeys(names)))

@@ -192,11 +192,11 @@ class Recommender(Lister):
         Returns:
             The columns user, item, rating and source, and low and high for an 80% interval.
         """
-        from kinrec.reading import read_pairs
+        from kinrec.reading import read_pairs, spelled_as
 
         if not isinstance(predictor := self.ranker.scorer, Predictor):
             raise KinrecError("This model ranks, and predicts no ratings. Fit with --task rating.")
-        with use_threads(threads):
+        with use_threads(threads), spelled_as(self.log):
             return predict(predictor, self.log, read_pairs(pairs), history)
 
     def with_rules(self, **rules: Unpack[RuleOptions]) -> Recommender:

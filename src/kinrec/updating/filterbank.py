@@ -67,11 +67,11 @@ def updated_bank(
 
 
 def _updated_embedding(embedding: Factors, change: Change) -> Factors:
-    """A new item takes the mean direction of its takers, and the others stay."""
+    """An item without a vector takes the mean direction of its takers, and the others stay."""
     origins = np.where(change.degrees > 0, change.origins, -1)
     stored, scales = carried(embedding.vectors, origins), carried(embedding.scales, origins)
     weights = carried(embedding.weighting.item_weights, origins)
-    if len(new := np.flatnonzero(change.newly_taken)):
+    if len(new := np.flatnonzero((change.degrees > 0) & ~stored.any(axis=1))):
         takers = change.by_item[new]
         users = np.unique(takers.indices)
         summed = _units(change.by_user[users] @ (stored * (scales * weights)[:, None]))

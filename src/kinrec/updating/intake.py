@@ -20,6 +20,7 @@ from kinrec.reading.events import table_log
 from kinrec.reading.kinds import category, given_kind
 from kinrec.reading.options import Options
 from kinrec.reading.sources import open_table, source_name
+from kinrec.reading.spelling import spelled_as
 from kinrec.reading.table import Table
 from kinrec.reading.times import PLAIN_SECONDS
 
@@ -70,7 +71,7 @@ def read_events(
     hints = {role: at for role, at in known.items() if role != "user" or isinstance(at, int)}
     options = Options(hints | asked, **formats)
     name = source_name(source)
-    with open_table(source, options, None) as (table, workspace):
+    with spelled_as(own), open_table(source, options, None) as (table, workspace):
         chosen = _columns(table, column_names(table, workspace), known, own) | asked
         # The reader keeps only types that tell a file's events apart, so they come as a category.
         event = chosen.pop("event", "none")

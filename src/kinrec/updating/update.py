@@ -19,6 +19,7 @@ from kinrec.data.profile import profile
 from kinrec.errors import KinrecError, NoRowsError
 from kinrec.modelfile import is_model_file
 from kinrec.models.base import require_positives
+from kinrec.reading.spelling import spelled_as
 from kinrec.recommending.names import OneOrMany, as_ids, find
 from kinrec.recommending.recommender import Recommender, load
 from kinrec.recommending.rules import RuleOptions, as_json
@@ -205,7 +206,8 @@ def _with_attributes(
     log: Log, role: str, source: Any, column: str | None, given: dict[str, Any], messages: list[str]
 ) -> Log:
     stored = log.item_attributes if role == "item" else log.user_attributes
-    rows, unused = intake.read_rows(source, role, stored, column, given)
+    with spelled_as(log):
+        rows, unused = intake.read_rows(source, role, stored, column, given)
     if unused:
         messages.append(
             f"The model's {role}s have no attribute {', '.join(unused)}, so that was left out."

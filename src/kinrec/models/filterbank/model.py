@@ -201,7 +201,8 @@ class _Fit:
                 num_examples = _count(blocks)
                 num_pairs += holdout.train.num_positives
             enough = _ENOUGH_EXAMPLES if num_pairs < _PAIR_BUDGET else _FEW_EXAMPLES
-            is_enough = num_examples >= enough and num_holdouts >= self.effort.holdouts
+            is_full = bool(kept) and num_examples >= limit
+            is_enough = num_examples >= enough and (is_full or num_holdouts >= self.effort.holdouts)
             if is_enough or num_holdouts == _MAX_HOLDOUTS:
                 break
 
