@@ -48,6 +48,12 @@ def _prefetch_history(bank: Bank, histories: Histories, row: int) -> None:
 
 
 @step
+def _fill(row: np.ndarray, value: np.float32) -> None:
+    for column in range(len(row)):
+        row[column] = value
+
+
+@step
 def _write_features(
     bank: Bank,
     histories: Histories,
@@ -68,21 +74,19 @@ def _write_features(
         for column in range(features.shape[1]):
             share = min(max(channel[column] * scale, np.float32(0)), np.float32(4))
             features[position, column] = share + np.float32(CHANNEL_FLOOR)
-            features[num_channels + position, column] = log_top
+        _fill(features[num_channels + position], log_top)
 
     start, stop = histories.offsets[row], histories.offsets[row + 1]
     age = np.float32(1)
     for entry in range(start, stop):
         age = min(age, histories.ages[entry])
-    log_degree, log_age = np.float32(np.log(1 + stop - start)), np.float32(np.log(age + 0.01))
-    for column in range(features.shape[1]):
-        features[2 * num_channels, column] = log_degree
-        features[2 * num_channels + 1, column] = log_age
-        features[2 * num_channels + 2, column] = 1
-    for column in range(features.shape[1]):
-        item = np.uint32(max(candidates[column], 0))
-        for feature in range(num_item_features):
-            features[first_item_feature + feature, column] = bank.item_features[item, feature]
+    _fill(features[2 * num_channels], np.float32(np.log(1 + stop - start)))
+    _fill(features[2 * num_channels + 1], np.float32(np.log(age + 0.01)))
+    _fill(features[2 * num_channels + 2], np.float32(1))
+    for feature in range(num_item_features):
+        written = features[first_item_feature + feature]
+        for column in range(len(written)):
+            written[column] = bank.item_features[np.uint32(max(candidates[column], 0)), feature]
 
 
 @kernel
@@ -110,9 +114,9 @@ def describe_candidates(
     """
     for row in range(len(candidates)):
         for channel in bank.channels:
-            for column in range(values.shape[1]):
-                values[channel, column] = 0
-        _prefetch_history(bank, histories, row)
+            _fill(values[channel], np.float32(0))
+        if row == 0:
+            _prefetch_history(bank, histories, row)
         num_usual, count = choose_candidates(
             bank.graph,
             bank.alike,
@@ -132,6 +136,8 @@ def describe_candidates(
         for column in range(count):
             scratch.slots[chosen[column]] = column + 1
             prefetch(bank.item_features, chosen[column], chosen[column] + 1)
+            prefetch(bank.factors.vectors, chosen[column], chosen[column] + 1)
+            prefetch(bank.factors.scales, chosen[column], chosen[column] + 1)
             prefetch(bank.unit_scales, chosen[column], chosen[column] + 1)
         graph_channels(bank, histories, row, scratch, values)
         copying_channels(bank, histories, row, scratch, values)
@@ -149,6 +155,8 @@ def describe_candidates(
             for column in range(count):
                 values[RECENT_FACTORS, column] = values[FACTORS, column]
         factor_channels(bank.factors, histories, row, chosen, confidences, scratch.work, values)
+        if row + 1 < len(candidates):
+            _prefetch_history(bank, histories, row + 1)
         feedback_channel(bank, chosen, num_usual, scratch.work[1], values)
         if bank.embedding.vectors.shape[1]:
             nearness_channels(bank, histories, row, chosen, values)

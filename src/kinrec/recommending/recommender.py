@@ -83,8 +83,8 @@ class Recommender(Lister):
             chosen, only = as_ids(candidates), rules.get("only")
             rules["only"] = chosen
             if only is not None:  # Unknown candidates stay, so that they are reported.
-                unknown = np.array(chosen, object)[self.item_ids.find(chosen) < 0]
-                rules["only"] = sorted({*chosen} & {*as_ids(only), *unknown})
+                lacking = np.array(chosen, object)[self.item_ids.find(chosen) < 0]
+                rules["only"] = sorted({*chosen} & {*as_ids(only), *lacking})
             k = max(len(chosen), 1) if k is None else k
         request, unknown_items = self._request(
             10 if k is None else k, rules, explain, spread, explore
