@@ -44,6 +44,8 @@ from kinrec.kernels.tokens import Tokens
 # The factors' score along only this many of their strongest axes: low-pass filters.
 BAND_WIDTHS = 32, 96, 256
 BANDS = 26
+# Factors this narrow are chosen for speed, and go without bands and feedback.
+NARROW = 64
 # For each type of event: the filter of the history's items that have it, and whether the item has.
 TYPE_FILTERS, OWN_TYPES, NUM_CHANNELS = 29, 37, 45
 NUM_USER_FEATURES = 3

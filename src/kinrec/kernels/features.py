@@ -8,6 +8,7 @@ from kinrec.kernels.candidates import choose_candidates
 from kinrec.kernels.channels import (
     CHANNEL_FLOOR,
     FACTORS,
+    NARROW,
     NUM_USER_FEATURES,
     PROFILE,
     RECENT_FACTORS,
@@ -157,7 +158,8 @@ def describe_candidates(
         factor_channels(bank.factors, histories, row, chosen, confidences, scratch.work, values)
         if row + 1 < len(candidates):
             _prefetch_history(bank, histories, row + 1)
-        feedback_channel(bank, chosen, num_usual, scratch.work[1], values)
+        if bank.factors.vectors.shape[1] > NARROW:
+            feedback_channel(bank, chosen, num_usual, scratch.work[1], values)
         if bank.embedding.vectors.shape[1]:
             nearness_channels(bank, histories, row, chosen, values)
             embedding_channel(bank.embedding, histories, row, chosen, scratch.embedded, values)

@@ -16,6 +16,7 @@ from kinrec.kernels.channels import (
     EMBEDDING,
     FACTORS,
     FEEDBACK,
+    NARROW,
     NEAR,
     NEAREST,
     ONE_HOP,
@@ -86,14 +87,17 @@ def factor_channels(
             prefetch(factors.scales, ahead, ahead + 1)
         items, stop = _four_from(candidates, first, count), len(vector)
         for band in range(len(BAND_WIDTHS) + 1):
-            start = max(len(vector) - BAND_WIDTHS[band], 0) if band < len(BAND_WIDTHS) else 0
+            is_band = band < len(BAND_WIDTHS) and len(vector) > max(BAND_WIDTHS[band], NARROW)
+            start = len(vector) - BAND_WIDTHS[band] if is_band else 0
             dots = _dots(vectors, items, vector, start, stop)
             for place in range(min(4, count - first)):
                 column = np.uint64(first + place)
                 before = values[FACTORS, column] if band else np.float32(0)
                 values[FACTORS, column] = before + factors.scales[items[place]] * dots[place]
-                if band < len(BAND_WIDTHS):
+                if is_band:
                     values[BANDS + band, column] = values[FACTORS, column]
+            if not is_band:
+                break
             stop = start
 
 

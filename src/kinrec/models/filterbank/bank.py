@@ -44,7 +44,6 @@ _ALWAYS = {
     channels.BALANCED_WALK: 0.0,
     channels.COPYING: 0.2,
     channels.FACTORS: 0.6,
-    channels.FEEDBACK: 0.0,
 }
 _WITH_EFFORT = dict.fromkeys(
     [
@@ -83,13 +82,14 @@ class Layout:
 
     @property
     def band_widths(self) -> list[int]:
-        return [width for width in channels.BAND_WIDTHS if width < self.width]
+        return [width for width in channels.BAND_WIDTHS if max(width, channels.NARROW) < self.width]
 
     @property
     def channel_weights(self) -> dict[int, float]:
         types, has_open = range(self.num_types), self.repeats or self.has_goal
         groups = [
             (True, _ALWAYS),
+            (self.width > channels.NARROW, {channels.FEEDBACK: 0.0}),
             (True, {channels.BANDS + band: 0.0 for band in range(len(self.band_widths))}),
             (self.has_embedding, _WITH_EFFORT),
             (self.has_values, _WITH_VALUES),
