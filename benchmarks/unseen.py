@@ -31,8 +31,8 @@ EASE = [kinrec.EASE(regularisation=value) for value in (10, 30, 100, 300, 1000, 
 
 
 def logs(data: Path) -> Iterator[tuple[str, Log]]:
-    yield "lastfm", kinrec.read(data / "lastfm-hetrec/user_artists.dat")
     for name, path in {
+        "lastfm": "lastfm-hetrec/user_artists.dat",
         "book-crossing": "book-crossing/BX-Book-Ratings.excerpt.csv",
         "ml-latest-small": "ml-latest-small/ratings.csv",
         "ML-1M": "ml-1m/ratings.csv.gz",
