@@ -30,7 +30,9 @@ from kinrec.kernels.vector_channels import (
     embedding_channel,
     factor_channels,
     feedback_channel,
+    fill,
     nearness_channels,
+    top_of,
 )
 
 # Beyond any readout's range, yet its exponential fits a float32.
@@ -49,12 +51,6 @@ def _prefetch_history(bank: Bank, histories: Histories, row: int) -> None:
 
 
 @step
-def _fill(row: np.ndarray, value: np.float32) -> None:
-    for column in range(len(row)):
-        row[column] = value
-
-
-@step
 def _write_features(
     bank: Bank,
     histories: Histories,
@@ -68,22 +64,20 @@ def _write_features(
     first_item_feature = 2 * num_channels + NUM_USER_FEATURES
     for position in range(num_channels):
         channel = values[bank.channels[position]]
-        top = np.float32(1e-9)
-        for column in range(num_usual):
-            top = max(top, channel[column])
+        top = top_of(channel, num_usual)
         scale, log_top = np.float32(1 / top), np.float32(np.log(top + 1e-4))
         for column in range(features.shape[1]):
             share = min(max(channel[column] * scale, np.float32(0)), np.float32(4))
             features[position, column] = share + np.float32(CHANNEL_FLOOR)
-        _fill(features[num_channels + position], log_top)
+        fill(features[num_channels + position], log_top)
 
     start, stop = histories.offsets[row], histories.offsets[row + 1]
     age = np.float32(1)
     for entry in range(start, stop):
         age = min(age, histories.ages[entry])
-    _fill(features[2 * num_channels], np.float32(np.log(1 + stop - start)))
-    _fill(features[2 * num_channels + 1], np.float32(np.log(age + 0.01)))
-    _fill(features[2 * num_channels + 2], np.float32(1))
+    fill(features[2 * num_channels], np.float32(np.log(1 + stop - start)))
+    fill(features[2 * num_channels + 1], np.float32(np.log(age + 0.01)))
+    fill(features[2 * num_channels + 2], np.float32(1))
     for feature in range(num_item_features):
         written = features[first_item_feature + feature]
         for column in range(len(written)):
@@ -115,7 +109,7 @@ def describe_candidates(
     """
     for row in range(len(candidates)):
         for channel in bank.channels:
-            _fill(values[channel], np.float32(0))
+            fill(values[channel], np.float32(0))
         if row == 0:
             _prefetch_history(bank, histories, row)
         num_usual, count = choose_candidates(

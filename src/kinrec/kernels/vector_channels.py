@@ -102,7 +102,13 @@ def factor_channels(
 
 
 @step
-def _top(channel: np.ndarray, count: int) -> np.float32:
+def fill(row: np.ndarray, value: np.float32) -> None:
+    for column in range(len(row)):
+        row[column] = value
+
+
+@step
+def top_of(channel: np.ndarray, count: int) -> np.float32:
     top = np.float32(1e-9)
     for column in range(count):
         top = max(top, channel[column])
@@ -116,10 +122,9 @@ def feedback_channel(
     """The mean cosine with the usual candidates, weighted by what three channels think of them."""
     vectors, floor = bank.factors.vectors, np.float32(CHANNEL_FLOOR)
     start, stop = _widest_band(bank.factors)
-    top_score = _top(values[FACTORS], num_usual)
-    top_hop, top_copy = _top(values[ONE_HOP], num_usual), _top(values[COPYING], num_usual)
-    for axis in range(len(centre)):
-        centre[axis] = 0
+    top_score = top_of(values[FACTORS], num_usual)
+    top_hop, top_copy = top_of(values[ONE_HOP], num_usual), top_of(values[COPYING], num_usual)
+    fill(centre, np.float32(0))
     total, weights = np.float32(1e-9), values[FEEDBACK]
     for column in range(num_usual):
         hop, copy = values[ONE_HOP, column] / top_hop, values[COPYING, column] / top_copy
@@ -162,8 +167,7 @@ def nearness_channels(
 
 @step
 def _embed_row(embedding: Factors, histories: Histories, row: int, vector: np.ndarray) -> None:
-    for axis in range(len(vector)):
-        vector[axis] = 0
+    fill(vector, np.float32(0))
     for entry in range(histories.offsets[row], histories.offsets[row + 1]):
         if histories.strengths[entry] > 0:
             item = histories.items[entry]
